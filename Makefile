@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench schemas clean
+
+demo: $(VENV)/.has-beliefd
+	$(BIN)/beliefd demo $(ARGS)
+
+test: $(VENV)/.has-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-dev $(VENV)/.has-peers
+	$(BIN)/python -m benchmarks.engines
+	$(BIN)/python -m benchmarks.daemon
+
+schemas: $(VENV)/.has-beliefd
+	$(BIN)/beliefd schema model > config/model.schema.json
+	$(BIN)/beliefd schema config > config/config.schema.json
+
+clean:
+	rm -rf $(VENV) dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-beliefd: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

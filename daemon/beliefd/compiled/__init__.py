@@ -1,0 +1,1 @@
+"""What kernels are written with: a decorator, records passed by pointer, and lanes."""

@@ -1,0 +1,194 @@
+"""Objects that Python and kernels share by pointer.
+
+A `Record` declares its fields like a dataclass, and its methods may be kernels. The fields sit in
+one block of machine words, so a call from Python costs the same however many arrays it reaches, and
+a kernel may update a number in place. numba's own classes cannot be cached on disk, or count
+references on every access.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_type_hints
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import imputils, types
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing import templates
+from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+
+def array_of(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
+    """The mark that makes an annotation an array field."""
+    return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, layout)
+
+
+Floats = Annotated[NDArray[np.float64], array_of(np.float64)]
+Floats2 = Annotated[NDArray[np.float64], array_of(np.float64, 2)]
+Floats3 = Annotated[NDArray[np.float64], array_of(np.float64, 3)]
+Ints = Annotated[NDArray[np.int64], array_of(np.int64)]
+Ints2 = Annotated[NDArray[np.int64], array_of(np.int64, 2)]
+Ints3 = Annotated[NDArray[np.int64], array_of(np.int64, 3)]
+Flags = Annotated[NDArray[np.bool_], array_of(np.bool_)]
+Flags2 = Annotated[NDArray[np.bool_], array_of(np.bool_, 2)]
+# A matrix stored by rows or by columns, as suits its owner.
+Matrix = Annotated[NDArray[np.float64], array_of(np.float64, 2, "A")]
+
+_WORD = ir.IntType(64)
+
+
+@dataclass(frozen=True)
+class _Field:
+    type: Any
+    word: int  # an array takes its address, then its shape, then its strides
+
+
+_CLASSES: dict[str, type["Record"]] = {}
+
+
+class _RecordType(types.Type):
+    """Known by name alone, so that a cache written by another version still unpickles."""
+
+    @property
+    def record_class(self) -> type["Record"]:
+        return _CLASSES[self.name]
+
+
+@dataclass_transform(kw_only_default=True)
+class Record:
+    """Fields are whole numbers, booleans, arrays or other records."""
+
+    _fields: ClassVar[dict[str, _Field]]
+    _size: ClassVar[int]
+    _numba_type_: ClassVar[_RecordType]
+
+    def __init_subclass__(cls) -> None:
+        name = f"{cls.__module__}.{cls.__qualname__}"
+        _CLASSES[name] = cls
+        cls._numba_type_ = _RecordType(name)
+        cls._fields, cls._size = {}, 0
+        hints = get_type_hints(cls, include_extras=True)
+        for field in cls.__annotations__:
+            kind = _numba_type_of(hints[field])
+            cls._fields[field] = _Field(kind, cls._size)
+            if isinstance(kind, types.Integer):
+                setattr(cls, field, _shared_number(cls._size))
+            cls._size += 1 + 2 * getattr(kind, "ndim", 0)
+        for method, value in vars(cls).items():
+            if isinstance(value, Dispatcher):
+                _lower_method(name, method, value)
+
+    def __init__(self, **values: Any) -> None:
+        words = np.zeros(self._size, np.int64)
+        vars(self).update(_words=memoryview(words.data), _address=words.ctypes.data)
+        for name in self._fields:
+            setattr(self, name, values[name])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field, words = self._fields[name], vars(self)["_words"]
+        if isinstance(field.type, types.Array):
+            if not numba.typeof(value).can_convert_to(_TYPING, field.type):
+                raise TypeError(f"{name} must be {field.type}, not {numba.typeof(value)}")
+            for offset, word in enumerate((value.ctypes.data, *value.shape, *value.strides)):
+                words[field.word + offset] = word
+        else:
+            words[field.word] = value._address if isinstance(value, Record) else int(value)
+        vars(self)[name] = value  # keeps alive what the words point to
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy must point to its own arrays, not to those of the original.
+        return _rebuild, (type(self), {name: getattr(self, name) for name in self._fields})
+
+
+_TYPING = numba.core.registry.cpu_target.typing_context
+
+
+def _rebuild(cls: type[Record], values: dict[str, Any]) -> Record:
+    return cls(**values)
+
+
+def _numba_type_of(hint: Any) -> Any:
+    if hint is int:
+        return types.int64
+    if hint is bool:
+        return types.boolean
+    return get_args(hint)[1] if get_args(hint) else hint._numba_type_
+
+
+def _shared_number(word: int) -> property:
+    return property(lambda record: record._words[word])
+
+
+@register_model(_RecordType)
+class _RecordModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, record_type: _RecordType) -> None:
+        super().__init__(manager, record_type, _WORD.as_pointer())
+
+
+@unbox(_RecordType)
+def _unbox(record_type: _RecordType, record: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(record, "_address")
+    pointer = c.builder.inttoptr(c.pyapi.long_as_longlong(address), _WORD.as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = _RecordType
+
+    def generic_resolve(self, record_type: _RecordType, name: str) -> Any:
+        cls = record_type.record_class
+        if name in cls._fields:
+            return cls._fields[name].type
+        function_type = types.Dispatcher(getattr(cls, name))
+
+        class Method(templates.AbstractTemplate):
+            key = (record_type.name, name)
+
+            def generic(self, arguments: Any, keywords: Any) -> Any:
+                arguments = (record_type, *map(types.unliteral, arguments))
+                return function_type.get_call_type(self.context, arguments, keywords).as_method()
+
+        return types.BoundFunction(Method, record_type)
+
+
+def _lower_method(class_name: str, name: str, function: Callable[..., Any]) -> None:
+    @lower_builtin((class_name, name), _RecordType, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_function(types.Dispatcher(function), signature)(builder, arguments)
+
+
+@imputils.lower_getattr_generic(_RecordType)
+def _get(context: Any, builder: Any, record_type: _RecordType, words: Any, name: str) -> Any:
+    field = record_type.record_class._fields[name]
+
+    def word(offset: int) -> Any:
+        return builder.load(builder.gep(words, [_WORD(field.word + offset)]))
+
+    if isinstance(field.type, _RecordType):
+        return builder.inttoptr(word(0), _WORD.as_pointer())
+    if not isinstance(field.type, types.Array):
+        return context.cast(builder, word(0), types.int64, field.type)
+    array, dimensions = context.make_array(field.type)(context, builder), field.type.ndim
+    populate_array(
+        array,
+        data=builder.inttoptr(word(0), array.data.type),
+        shape=[word(1 + axis) for axis in range(dimensions)],
+        strides=[word(1 + dimensions + axis) for axis in range(dimensions)],
+        itemsize=context.get_abi_sizeof(array.data.type.pointee),
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+@imputils.lower_setattr_generic(_RecordType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    field = signature.args[0].record_class._fields[name]
+    if field.type != types.int64:
+        raise TypeError(f"a kernel can assign only to whole-number fields, not to {name}")
+    value = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    builder.store(value, builder.gep(arguments[0], [_WORD(field.word)]))

@@ -1,0 +1,1 @@
+"""From a belief to what each option is worth."""

@@ -1,0 +1,1 @@
+"""Users' files: YAML with line numbers, and how their mistakes are told."""

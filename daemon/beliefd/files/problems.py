@@ -1,0 +1,67 @@
+"""A mistake in a user's file: where it is, what is wrong, and the likely fix."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int | None = None
+    keys: str = ""
+
+    def __str__(self) -> str:
+        location = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{location}: {self.keys}" if self.keys else location
+
+    def error(self, message: str) -> "BadFileError":
+        return BadFileError([Problem(self, message)])
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class BadFileError(ValueError):
+    """Everything found wrong, in the order of the lines."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        distinct = dict.fromkeys(problems)
+        self.problems = sorted(distinct, key=lambda found: (found.place.file, found.place.line or 0))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    folded = {name.casefold(): name for name in known}
+    matches = difflib.get_close_matches(word.casefold(), folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def not_one_of(word: str, what: str, known: Iterable[str]) -> str:
+    """`"wron" is not a state of health (ok, worn). Did you mean "worn"?`"""
+    names = list(known)
+    listed = ", ".join(names[:12] + ["..."] * (len(names) > 12)) or "there are none"
+    guess = closest(word[:80], names)
+    return f'"{word[:80]}" is not {what} ({listed}).' + (f' Did you mean "{guess}"?' if guess else "")
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise Place(str(path)).error(f"the file is larger than the limit of {limit >> 20} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Place(str(path)).error(f"cannot read it: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Place(str(path), line).error("this is not UTF-8 text. Save the file as UTF-8.") from None

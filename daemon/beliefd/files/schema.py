@@ -1,0 +1,104 @@
+"""Holds a document against a pydantic schema, and goes on past mistakes so that all are told at once."""
+
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from beliefd.files.document import Document, Keys
+from beliefd.files.problems import BadFileError, closest, not_one_of
+
+SCALAR_SCHEMA = {"type": ["string", "number", "boolean"]}
+# Text to us, though an editor's YAML parser may see a number or a boolean.
+Text = Annotated[str, WithJsonSchema(SCALAR_SCHEMA)]
+Names = Annotated[
+    list[Text],
+    BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
+    WithJsonSchema({"anyOf": [{"type": "array", "items": SCALAR_SCHEMA}, SCALAR_SCHEMA]}),
+]
+
+_EXPECTED = {
+    "bool": "true or false",
+    "dict": 'a mapping ("key: value" lines)',
+    "model": 'a mapping ("key: value" lines)',
+    "list": "a list, like [a, b]",
+    "tuple": "a list, like [a, b]",
+    "string": "one value",
+    "float": "a number",
+    "finite": "a finite number",
+    "int": "a whole number",
+}
+
+
+class Section(BaseModel):
+    """A mapping with known keys."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+    # Keys of the language that this version cannot run: refused by name, never ignored.
+    unsupported: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key in cls.unsupported:
+                message, guess = f'"{key}" is not supported by this version of beliefd.', None
+            elif key not in cls.model_fields:
+                message, guess = not_one_of(key, "a key here", cls.model_fields), closest(key, cls.model_fields)
+            else:
+                continue
+            raise PydanticCustomError("unknown_key", "{text}", {"text": message, "key": key, "guess": guess})
+        return data
+
+
+SectionType = TypeVar("SectionType", bound=Section)
+
+
+def validate(document: Document, schema: type[SectionType], keys: Keys = ()) -> tuple[SectionType, set[Keys]]:
+    """The part at `keys` with its mistakes mended or cut out, and the keys of what was cut out."""
+    removed: set[Keys] = set()
+    while True:
+        try:
+            return schema.model_validate(_at(document.data, keys)), removed
+        except ValidationError as error:
+            _mend(document, error.errors()[0], keys, removed)
+
+
+def _at(data: Any, keys: Keys) -> Any:
+    for key in keys:
+        data = data[key]
+    return data
+
+
+def _mend(document: Document, error: ErrorDetails, root: Keys, removed: set[Keys]) -> None:
+    keys, context = root + error["loc"], error.get("ctx", {})
+    if error["type"] == "unknown_key":
+        section, key, guess = _at(document.data, keys), context["key"], context["guess"]
+        document.complain((*keys, key), context["text"])
+        value = section.pop(key)
+        if guess and guess not in section:
+            section[guess] = value
+            document.renamed((*keys, key), (*keys, guess))
+        else:
+            removed.add((*keys, key))
+        return
+    if error["type"] != "missing":
+        document.complain(keys, _explain(error))
+    elif keys not in removed:
+        document.complain(keys[:-1], f'"{keys[-1]}" is missing.')
+    keys = keys[:-1] if error["type"] == "missing" else keys
+    while keys and isinstance(keys[-1], int):
+        keys = keys[:-1]
+    if len(keys) <= len(root):
+        raise BadFileError(document.problems)
+    del _at(document.data, keys[:-1])[keys[-1]]
+    removed.add(keys)
+
+
+def _explain(error: ErrorDetails) -> str:
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    found = {dict: "a mapping", list: "a list", type(None): "nothing"}.get(type(error["input"]))
+    expected = _EXPECTED.get(error["type"].split("_")[0])
+    wanted = f"expected {expected}" if expected else error["msg"].replace("Input", "it").replace("List", "it")
+    return f"{wanted}, but found {found or repr(error['input'][:80])}."

@@ -1,0 +1,112 @@
+"""`beliefd.Filter`: the daemon's engines, for a fleet whose readings are already in arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from beliefd.decision.assessment import plan_assessment
+from beliefd.decision.best import best_options
+from beliefd.files.problems import not_one_of
+from beliefd.inference.batch import NOWHERE
+from beliefd.inference.states import state_check
+from beliefd.model.definition import Model, Role
+from beliefd.model.requirements import unmet
+from beliefd.network.lower import lower
+
+
+class Filter:
+    """A belief about each of `assets` assets, moved on one slice at a time.
+
+    `constants` gives each asset its own value of some of the model's constants, as an array for each.
+    Before the first step, the belief is the model's initial one. Results are copies.
+    """
+
+    def __init__(self, model: Model, assets: int = 1, constants: Mapping[str, ArrayLike] | None = None) -> None:
+        if assets < 1:
+            raise ValueError(f"assets must be at least 1, not {assets}")
+        self.model, self.assets = model, assets
+        own = _own_constants(model, assets, constants or {})
+        hidden = [name for name, variable in model.variables.items() if variable.role is Role.HIDDEN]
+        self._assessment = plan_assessment(lower(model, list(own)), list(dict.fromkeys([*hidden, *model.publish])))
+        self._advance = self._assessment.engine.advance
+        self._shape = (assets, len(model.reading_names))
+        self._check = state_check(model)
+
+        # Rows padded to an odd number of cache lines keep the columns from competing for one cache set.
+        padded = (assets + 7) // 16 * 16 + 8
+        self._batch = batch = self._assessment.engine.batch(padded, padded, order="F")
+        self._answers = batch.answers[:assets]
+        batch.constants = np.column_stack([*own.values()]) if own else np.zeros((assets, 0))
+        batch.count, batch.in_place = assets, True
+        batch.owner[:] = batch.target[:] = np.arange(padded)
+        batch.source[:] = NOWHERE
+        self._advance(batch, np.full(self._shape, np.nan))
+        self._plain = False  # whether a step needs nothing but the engine
+
+    def step(self, readings: ArrayLike) -> None:
+        """One slice for all assets: (assets, len(model.reading_names)). NaN is missing; a state is its index."""
+        values = np.ascontiguousarray(readings, np.float64)
+        if values.shape != self._shape:
+            raise ValueError(f"readings must have the shape {self._shape}, not {values.shape}: {self._columns()}")
+        if self._plain:
+            self._advance(self._batch, values)
+            return
+        if self._check:
+            self._check(values)
+        self._advance(self._batch, self.model.within_ranges(values) if self.model.ranges else values)
+        self._batch.source = self._batch.target
+        self._plain = not self._check and not self.model.ranges
+
+    def marginal(self, name: str) -> NDArray[np.float64]:
+        """(assets, states): the probability of each state of a discrete variable."""
+        return self._belief(name, discrete=True).copy()
+
+    def mean(self, name: str) -> NDArray[np.float64]:
+        """(assets,): the mean of a continuous variable."""
+        return self._belief(name, discrete=False)[:, 0].copy()
+
+    def sd(self, name: str) -> NDArray[np.float64]:
+        """(assets,): the standard deviation of a continuous variable."""
+        return self._belief(name, discrete=False)[:, 1].copy()
+
+    def log_likelihood(self) -> NDArray[np.float64]:
+        """(assets,): of the last step's readings, given all earlier ones."""
+        return self._answers[:, self._assessment.log_likelihood].copy()
+
+    def conflict(self) -> NDArray[np.bool_]:
+        """(assets, readings): the last step's readings that no state explained, and that were left out."""
+        return (self._batch.left_out & (self._batch.conflicts > 0)[:, None])[: self.assets]
+
+    def expected_utility(self, decision: str) -> NDArray[np.float64]:
+        """(assets, options)."""
+        decisions = [self.model.decision.name] if self.model.decision else []
+        if decision not in decisions:
+            raise ValueError(not_one_of(decision, "a decision", decisions))
+        return self._answers[:, self._assessment.utilities].copy()
+
+    def best(self, decision: str) -> NDArray[np.int64]:
+        """(assets,): the index of the option to advise."""
+        best = np.zeros(self.assets, np.int64)
+        best_options(self.expected_utility(decision), 0, best)
+        return best
+
+    def _belief(self, name: str, discrete: bool) -> NDArray[np.float64]:
+        columns = self._assessment.beliefs.get(name)
+        if columns is None:
+            raise ValueError(not_one_of(name, "a hidden variable", self._assessment.beliefs))
+        if bool(self.model.variables[name].states) != discrete:
+            raise ValueError(f"{name} is " + ("continuous: use mean or sd" if discrete else "discrete: use marginal"))
+        return self._answers[:, columns]
+
+    def _columns(self) -> str:
+        return f"a row for each asset, and the columns {', '.join(self.model.reading_names)}"
+
+
+def _own_constants(model: Model, assets: int, constants: Mapping[str, ArrayLike]) -> dict[str, NDArray[np.float64]]:
+    for name in constants.keys() - model.constants.keys():
+        raise ValueError(not_one_of(name, "a constant of the model", model.constants))
+    own = {name: np.broadcast_to(np.asarray(values, np.float64), assets) for name, values in constants.items()}
+    for asset, problem in unmet(model, model.conditionals, own) if own else ():
+        raise ValueError(f"with the constants of asset {asset}: {problem}")
+    return own

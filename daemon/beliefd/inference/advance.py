@@ -1,0 +1,184 @@
+"""The loop around every method: rows into tiles, inputs held, gaps crossed, conflicts counted.
+
+Every row is first tried the quick way. The few that the method then doubts are done again, one at a
+time and with care. Which way a row goes depends on that row alone, never on its neighbours.
+"""
+
+import math
+from typing import Protocol
+
+from beliefd.compiled.kernel import entry, inline, kernel
+from beliefd.compiled.lanes import TILE, lanes_where, where
+from beliefd.compiled.record import Floats2
+from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells, one_lane, tile
+from beliefd.inference.batch import NOWHERE, Batch, load_readings, load_beliefs, load_constants, store
+from beliefd.inference.frame import LARGEST_READING, STRIKES_PER_WORD, Frame
+from beliefd.inference.program import run
+
+# Fewer rows than this are quicker one at a time than in a tile with idle lanes.
+_FEWEST_IN_TILE = 5
+
+
+class Method(Protocol):
+    """A record whose kernels take the belief in a frame's `before` to the one in its `after`."""
+
+    frame: Frame
+
+    def skip(self, sheet: Sheet, slices: int) -> None:
+        """Move `before` on through slices without readings."""
+
+    def update(self, sheet: Sheet, first: bool) -> bool:
+        """Predict and condition. False for a lane in which a reading may be in conflict."""
+
+    def update_carefully(self, sheet: Sheet, first: bool) -> bool:
+        """The same for one lane, with `frame.suspect` on each conflict. False if the belief is lost."""
+
+
+@entry
+def advance(method: Method, batch: Batch, values: Floats2) -> None:
+    frame = method.frame
+    lane = one_lane(frame.lane, frame.shared)
+    row = 0
+    while row < batch.count:
+        count = _alike(batch, row) if len(frame.tile) else 1
+        if count >= _FEWEST_IN_TILE:
+            doubted = _try(method, tile(frame.tile, frame.shared), batch, values, row, count)
+        else:
+            doubted = 0
+            for offset in range(count):
+                doubted |= _try(method, lane, batch, values, row + offset, lane.width) << offset
+        for offset in range(count if doubted else 0):
+            if doubted >> offset & 1:
+                _settle(method, lane, batch, values, row + offset)
+        row += count
+
+
+@inline
+def _alike(batch: Batch, row: int) -> int:
+    """How many rows from here can share a tile: different assets, at the same point in the same gap."""
+    limit = min(TILE, batch.count - row)
+    if batch.in_place:
+        return limit
+    owner, source, gap = batch.owner, batch.source, batch.gap
+    highest = owner[row]
+    for count in range(1, limit):
+        candidate = row + count
+        if gap[candidate] != gap[row] or (source[candidate] == NOWHERE) != (source[row] == NOWHERE):
+            return count
+        if owner[candidate] <= highest:
+            for earlier in range(row, candidate):
+                if owner[earlier] == owner[candidate]:
+                    return count
+        highest = max(highest, owner[candidate])
+    return limit
+
+
+@kernel
+def _try(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> int:
+    """Do `count` rows at once, and keep the results of all but those whose bits are returned."""
+    frame, first = method.frame, batch.source[row] == NOWHERE
+    phase = frame.phase(first)
+    _begin(method, sheet, batch, values, row, count)
+    _take_inputs(frame, sheet)
+    trusted = run(sheet, phase.prepare) & method.update(sheet, first)
+    strikes = len(frame.defaults)
+    for word in range(strikes, strikes + frame.strike_words):
+        trusted &= sheet[frame.before + word] == 0.0
+        sheet[frame.after + word] = 0.0
+    run(sheet, phase.finish)
+    doubted = ~lanes_where(trusted) & ((1 << count) - 1)
+    store(sheet, batch, frame.after, phase.answers, row, count, doubted)
+    return doubted
+
+
+@kernel
+def _begin(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> None:
+    """Load the rows, and bring their beliefs up to the slice before theirs."""
+    frame = method.frame
+    load_readings(sheet, values, frame.readings, row, count)
+    load_constants(sheet, batch, frame.constants, row, count)
+    if batch.source[row] == NOWHERE:
+        _start_afresh(frame, sheet)
+        return
+    load_beliefs(sheet, batch, frame.before, row, count)
+    if batch.gap[row] > 1:
+        copy_cells(sheet, frame.before, frame.after, len(frame.defaults))
+        run(sheet, frame.silent.prepare)
+        method.skip(sheet, batch.gap[row] - 1)
+
+
+@kernel
+def _start_afresh(frame: Frame, sheet: Sheet) -> None:
+    inputs = len(frame.defaults)
+    for index in range(inputs):
+        sheet[frame.before + index] = frame.defaults[index]
+    fill_cells(sheet, frame.before + inputs, frame.strike_words, 0.0)
+
+
+@inline
+def _take_inputs(frame: Frame, sheet: Sheet) -> None:
+    columns = frame.input_columns
+    for index in range(len(columns)):
+        reading = sheet[frame.readings + columns[index]]
+        sheet[frame.after + index] = where(reading == reading, reading, sheet[frame.before + index])
+
+
+@kernel
+def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int) -> None:
+    """Do one row with care."""
+    frame, first, one = method.frame, batch.source[row] == NOWHERE, sheet.width
+    _begin(method, sheet, batch, values, row, one)
+    for column in range(frame.reading_count):
+        insists = _strikes(frame, sheet, frame.before, column) >= 2
+        sheet[frame.insistent + column] = insists and abs(values[row, column]) < LARGEST_READING
+        sheet[frame.suspected + column] = 0.0
+    if not (_prepare(frame, sheet, first) and method.update_carefully(sheet, first)):
+        # An unstable model has run out of numbers, as it may over a long gap. It knows nothing now.
+        first = True
+        load_readings(sheet, values, frame.readings, row, one)
+        if not _prepare(frame, sheet, first):
+            _start_afresh(frame, sheet)
+            _prepare(frame, sheet, first)
+        method.update_carefully(sheet, first)
+    _count_strikes(frame, sheet, values, row)
+    run(sheet, frame.phase(first).finish)
+    store(sheet, batch, frame.after, frame.phase(first).answers, row, one, one - 1)
+    for column in range(frame.reading_count):
+        left_out = math.isnan(sheet[frame.readings + column]) and not math.isnan(values[row, column])
+        batch.left_out[row, column] = left_out
+        batch.conflicts[row] += left_out
+
+
+@kernel
+def _prepare(frame: Frame, sheet: Sheet, first: bool) -> bool:
+    """Take the new inputs. Those that make a parameter meaningless are left out."""
+    columns, program = frame.input_columns, frame.phase(first).prepare
+    _take_inputs(frame, sheet)
+    if run(sheet, program):
+        return True
+    copy_cells(sheet, frame.before, frame.after, len(columns))
+    for index in range(len(columns)):
+        reading = sheet[frame.readings + columns[index]]
+        if not math.isnan(reading):
+            sheet[frame.after + index] = reading
+            if not run(sheet, program):
+                sheet[frame.after + index] = sheet[frame.before + index]
+                sheet[frame.readings + columns[index]] = math.nan
+    return run(sheet, program)
+
+
+@kernel
+def _strikes(frame: Frame, sheet: Sheet, pool_row: int, column: int) -> int:
+    word = int(sheet[pool_row + len(frame.defaults) + column // STRIKES_PER_WORD])
+    return word >> 2 * (column % STRIKES_PER_WORD) & 3
+
+
+@kernel
+def _count_strikes(frame: Frame, sheet: Sheet, values: Floats2, row: int) -> None:
+    words = frame.after + len(frame.defaults)
+    fill_cells(sheet, words, frame.strike_words, 0.0)
+    for column in range(frame.reading_count):
+        strikes = _strikes(frame, sheet, frame.before, column)
+        if not math.isnan(values[row, column]):
+            strikes = min(strikes + 1, 2) if sheet[frame.suspected + column] else 0
+        sheet[words + column // STRIKES_PER_WORD] += strikes << 2 * (column % STRIKES_PER_WORD)

@@ -1,0 +1,86 @@
+"""What a caller asks of an engine, and the moving of it to and from a sheet."""
+
+from beliefd.compiled.kernel import inline, kernel
+from beliefd.compiled.record import Flags2, Floats2, Ints, Matrix, Record
+from beliefd.compiled.sheet import Sheet, copy_in, copy_out
+
+NOWHERE = -1
+
+
+class Batch(Record):
+    """For each row: `pool[target] = condition(predict(pool[source], gap), values[row])`.
+
+    Rows take effect in order. The caller owns all of this memory; an engine keeps no belief.
+    """
+
+    pool: Matrix  # (slots, the engine's row size)
+    constants: Floats2  # (owners, own constants)
+    count: int
+    owner: Ints  # the asset; rows with different owners must use different slots
+    source: Ints  # NOWHERE for an asset's first slice
+    target: Ints  # NOWHERE to keep nothing
+    gap: Ints  # slices since the source: 1 for the very next
+    # Every row is its own owner, source and target, with a gap of 1. Saves looking.
+    in_place: bool
+    # Results:
+    answers: Matrix  # (rows, questions)
+    conflicts: Ints  # how many of the row's readings were left out
+    left_out: Flags2  # which ones; written only where `conflicts` is not 0
+
+
+@inline
+def _side_by_side(sheet: Sheet, batch: Batch, matrix: Matrix, count: int) -> bool:
+    """Whether one instruction can move a column of these rows."""
+    return batch.in_place and count == sheet.width and matrix.strides[0] == 8
+
+
+@kernel
+def load_readings(sheet: Sheet, values: Floats2, cell: int, row: int, count: int) -> None:
+    """The readings of `count` rows, a row to a lane."""
+    for lane in range(count):
+        for column in range(values.shape[1]):
+            sheet[cell + column, lane] = values[row + lane, column]
+
+
+@kernel
+def load_constants(sheet: Sheet, batch: Batch, cell: int, row: int, count: int) -> None:
+    constants, owner = batch.constants, batch.owner
+    for column in range(constants.shape[1]):
+        for lane in range(count):
+            sheet[cell + column, lane] = constants[owner[row + lane], column]
+
+
+@kernel
+def load_beliefs(sheet: Sheet, batch: Batch, cell: int, row: int, count: int) -> None:
+    pool, source = batch.pool, batch.source
+    if _side_by_side(sheet, batch, pool, count):
+        for entry in range(pool.shape[1]):
+            copy_in(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
+        return
+    for lane in range(count):
+        slot = source[row + lane]
+        for entry in range(pool.shape[1]):
+            sheet[cell + entry, lane] = pool[slot, entry]
+
+
+@kernel
+def store(sheet: Sheet, batch: Batch, cell: int, cells: Ints, row: int, count: int, skipped: int) -> None:
+    """The beliefs from `cell` on and the answers in `cells`, for each lane whose bit is not in `skipped`."""
+    pool, answers, target, conflicts = batch.pool, batch.answers, batch.target, batch.conflicts
+    for lane in range(count):
+        conflicts[row + lane] = 0
+    if not skipped and _side_by_side(sheet, batch, pool, count) and _side_by_side(sheet, batch, answers, count):
+        for entry in range(pool.shape[1]):
+            copy_out(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
+        for question in range(len(cells)):
+            copy_out(sheet, cells[question], answers, row + question * (answers.strides[1] // 8))
+        return
+    for lane in range(count):
+        if skipped >> lane & 1:
+            continue
+        slot = target[row + lane]
+        if slot != NOWHERE:
+            for entry in range(pool.shape[1]):
+                pool[slot, entry] = sheet[cell + entry, lane]
+        for question in range(len(cells)):
+            answers[row + lane, question] = sheet[cells[question], lane]

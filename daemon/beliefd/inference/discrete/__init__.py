@@ -1,0 +1,1 @@
+"""Exact filtering of discrete networks, by a junction tree over one slice."""

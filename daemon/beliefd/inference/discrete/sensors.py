@@ -1,0 +1,98 @@
+"""Normal sensors of discrete variables, as tables of likelihoods over their parents."""
+
+import math
+
+from beliefd.compiled.elementary import exp, larger, log, smaller
+from beliefd.compiled.kernel import inline, kernel
+from beliefd.compiled.lanes import fma, where
+from beliefd.compiled.record import Ints, Ints2, Record
+from beliefd.compiled.sheet import Sheet, number
+from beliefd.inference.decorrelate import factorise_present, whiten
+from beliefd.inference.discrete.schedule import LOG_TINY
+from beliefd.inference.frame import CONFLICT_SDS, Frame
+
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+# The columns of `Sensors.groups`. A group is the independent sensors that have the same parents, or
+# one vector with correlated noise. MEANS, PRECISIONS (1 / sd) and LOG_HEIGHTS (of the density's peak)
+# are references to (cases, COUNT); COV to (cases, COUNT, COUNT), and is used only if CORRELATED.
+TABLE, CASES, FIRST, COUNT, MEANS, PRECISIONS, LOG_HEIGHTS, CORRELATED, COV = range(9)
+
+
+class Sensors(Record):
+    groups: Ints2
+    readings: Ints  # the cell of each sensor's reading, group by group
+    work: int  # COUNT × (COUNT + 1) cells
+
+    @kernel
+    def score(self, sheet: Sheet) -> bool:
+        """Write the log-likelihoods. False if a reading may be too far from every case."""
+        groups, plausible = self.groups, True
+        for group in range(len(groups)):
+            nearest = math.inf
+            for case in range(groups[group, CASES]):
+                if groups[group, CORRELATED]:
+                    distance, log_height = self._correlated(sheet, group, case)
+                else:
+                    distance, log_height = self._independent(sheet, group, case)
+                sheet[groups[group, TABLE] + case] = fma(-0.5, smaller(distance, 1e300), log_height)
+                nearest = smaller(distance, nearest)
+            plausible &= nearest <= CONFLICT_SDS**2
+        return plausible
+
+    @kernel
+    def exponentiate(self, sheet: Sheet) -> float:
+        """Turn each table into likelihoods relative to its best. Returns the log of what was taken out."""
+        groups, taken = self.groups, 0.0
+        for group in range(len(groups)):
+            table, cases, best = groups[group, TABLE], groups[group, CASES], -math.inf
+            for cell in range(table, table + cases):
+                best = larger(sheet[cell], best)
+            for cell in range(table, table + cases):
+                sheet[cell] = exp(larger(sheet[cell] - best, LOG_TINY))
+            taken += best
+        return taken
+
+    @kernel
+    def suspect_outliers(self, sheet: Sheet, frame: Frame) -> None:
+        groups = self.groups
+        for group in range(len(groups)):
+            count = groups[group, COUNT]
+            for sensor in range(count):
+                cell, nearest = self.readings[groups[group, FIRST] + sensor], math.inf
+                for at in range(sensor, groups[group, CASES] * count, count):
+                    miss = sheet[cell] - number(sheet, groups[group, MEANS] + at)
+                    nearest = min(nearest, abs(miss) * number(sheet, groups[group, PRECISIONS] + at))
+                if nearest > CONFLICT_SDS and not math.isnan(sheet[cell]):
+                    frame.suspect(sheet, cell - frame.readings)
+
+    @inline
+    def _independent(self, sheet: Sheet, group: int, case: int) -> tuple[float, float]:
+        groups, readings = self.groups, self.readings
+        count, first = groups[group, COUNT], groups[group, FIRST]
+        means, precisions = groups[group, MEANS] + case * count, groups[group, PRECISIONS] + case * count
+        log_heights = groups[group, LOG_HEIGHTS] + case * count
+        distance, log_height = 0.0, 0.0
+        for sensor in range(count):
+            reading = sheet[readings[first + sensor]]
+            z = (reading - number(sheet, means + sensor)) * number(sheet, precisions + sensor)
+            distance = where(reading == reading, fma(z, z, distance), distance)
+            log_height = where(reading == reading, log_height + number(sheet, log_heights + sensor), log_height)
+        return distance, log_height
+
+    @kernel
+    def _correlated(self, sheet: Sheet, group: int, case: int) -> tuple[float, float]:
+        groups = self.groups
+        count, readings = groups[group, COUNT], self.readings[groups[group, FIRST]]
+        misses, factors = self.work, self.work + count
+        factorise_present(sheet, groups[group, COV] + case * count * count, readings, count, factors)
+        for i in range(count):
+            miss = sheet[readings + i] - number(sheet, groups[group, MEANS] + case * count + i)
+            sheet[misses + i] = where(miss == miss, miss, 0.0)
+        whiten(sheet, factors, count, misses, 1)
+        distance, log_height = 0.0, 0.0
+        for i in range(count):
+            variance, present = sheet[factors + i * count + i], sheet[readings + i] == sheet[readings + i]
+            distance = fma(sheet[misses + i], sheet[misses + i] / variance, distance)
+            log_height -= where(present, fma(0.5, log(variance), _HALF_LOG_2PI), 0.0)
+        return distance, log_height

@@ -1,0 +1,1 @@
+"""The Kalman filter, for networks that are linear and Gaussian."""

@@ -1,0 +1,1 @@
+"""The model language: from a YAML file to a checked `Model`."""

@@ -1,0 +1,122 @@
+"""Reads a distribution or a utility: its parents, and the mappings nested one for each."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from beliefd.files.document import AlreadyToldError, Document, Keys
+from beliefd.files.problems import not_one_of
+from beliefd.model import leaves
+from beliefd.model.definition import Conditional, Variable
+from beliefd.model.expressions import Scope
+from beliefd.model.leaves import Leaf
+from beliefd.model.schema import Distribution, UtilitySection
+from beliefd.model.terms import Name, Values, apply
+
+MAX_ENTRIES = 4_000_000
+
+Kind = Literal["table", "mean_time_to", "normal", "utility"]
+ReadLeaf = Callable[[Leaf, list[Variable]], Values]
+
+_DISCRETE: dict[str, tuple[Kind, ReadLeaf]] = {
+    "table": ("table", leaves.read_row),
+    "mean_time_to": ("mean_time_to", leaves.read_rates),
+    "equals": ("table", leaves.read_equals),
+}
+_CONTINUOUS: dict[str, tuple[Kind, ReadLeaf]] = {
+    "normal": ("normal", leaves.read_normal),
+    "equals": ("normal", leaves.read_equals),
+}
+DISTRIBUTIONS = tuple(_DISCRETE | _CONTINUOUS)
+
+
+class ConditionalReader:
+    def __init__(self, document: Document, scope: Scope) -> None:
+        self._document, self._scope = document, scope
+
+    def distribution(self, section: Distribution, variables: list[Variable], keys: Keys) -> Conditional:
+        allowed = _DISCRETE if variables[0].states else _CONTINUOUS
+        written = [key for key in DISTRIBUTIONS if getattr(section, key) is not None]
+        if len(written) != 1:
+            found = " and ".join(written) or "none"
+            raise ValueError(f"it needs exactly one distribution ({', '.join(allowed)}), but has {found}.")
+        if written[0] not in allowed:
+            fix = 'has "states"' if variables[0].states else 'has no "states"'
+            raise ValueError(f'"{written[0]}" does not suit a variable that {fix}. Use {" or ".join(allowed)}.')
+        given = self._parents(section.given, (*keys, "given"))
+        if written == ["mean_time_to"] and Name(variables[0].name, prev=True) in given:
+            raise ValueError(f'"mean_time_to" implies the parent prev.{variables[0].name}. Take it out of "given".')
+        root = Leaf(self._document, self._scope, getattr(section, written[0]), (*keys, written[0]))
+        return self._read(root, given, variables, *allowed[written[0]])
+
+    def shorthand(self, node: object, variables: list[Variable], keys: Keys) -> Conditional:
+        """An `initial` that is just a row, a state or a number."""
+        root = Leaf(self._document, self._scope, node, keys)
+        return self._read(root, (), variables, *(_DISCRETE["table"] if variables[0].states else _CONTINUOUS["equals"]))
+
+    def utility(self, section: UtilitySection, keys: Keys) -> Conditional:
+        if (section.table is None) == (section.equals is None):
+            raise ValueError('a utility needs either "table" or "equals".')
+        key = "equals" if section.table is None else "table"
+        root = Leaf(self._document, self._scope, getattr(section, key), (*keys, key))
+        return self._read(root, self._parents(section.given, (*keys, "given")), [], "utility", leaves.read_utility)
+
+    def _parents(self, given: list[str], keys: Keys) -> tuple[Name, ...]:
+        parents: list[Name] = []
+        states = self._scope.states
+        for text in given:
+            prev = text.startswith("prev.") and text not in states
+            parent = Name(text.removeprefix("prev." * prev).strip("`"), prev)
+            if states.get(parent.name) and parent not in parents:
+                parents.append(parent)
+            elif parent in parents:
+                self._document.complain(keys, f"{parent} is listed twice.")
+            elif parent.name in states:
+                message = f'{parent} is continuous. Take it out of "given"; naming it in an expression is enough.'
+                self._document.complain(keys, message)
+            elif parent.name not in self._scope.broken:
+                discrete = [name for name in states if states[name]]
+                self._document.complain(keys, not_one_of(parent.name, "a discrete variable", discrete))
+        if len(parents) < len(given):
+            raise AlreadyToldError
+        return tuple(parents)
+
+    def _read(
+        self, root: Leaf, given: tuple[Name, ...], variables: list[Variable], kind: Kind, read_leaf: ReadLeaf
+    ) -> Conditional:
+        size = len(variables[0].states) or len(variables) if variables else 0
+        leaf_shape = {"table": (size,), "mean_time_to": (size, size), "normal": (size, 1 + size), "utility": ()}
+        shape = (*(len(self._scope.states[parent.name]) for parent in given), *leaf_shape[kind])
+        if math.prod(shape) > MAX_ENTRIES:
+            raise ValueError(f"its table has {math.prod(shape):,} entries, past the limit of {MAX_ENTRIES:,}.")
+        table = np.full(shape, 0.0, dtype=object)
+
+        def fill(leaf: Leaf, covered: list[list[int]]) -> None:
+            with self._document.checking(leaf.keys):
+                if len(covered) < len(given) and (isinstance(leaf.node, dict) or not covered):
+                    for states, branch in self._branches(leaf, given[len(covered)]):
+                        fill(branch, [*covered, states])
+                else:
+                    table[(*np.ix_(*map(np.array, covered)), ...)] = read_leaf(leaf, variables)
+
+        fill(root, [])
+        children = tuple(variable.name for variable in variables)
+        return Conditional(kind, children, given, table, tuple(root.requirements), self._document.place(root.keys))
+
+    def _branches(self, leaf: Leaf, parent: Name) -> list[tuple[list[int], Leaf]]:
+        states = self._scope.states[parent.name]
+        if not isinstance(leaf.node, dict) or "mean" in leaf.node.keys() - states:
+            raise ValueError(f"expected a mapping keyed by the states of {parent} ({', '.join(states)}, or else).")
+        branches = leaf.by_state(parent.name, states)
+        missing = [state for state in states if state not in leaf.node]
+        if missing and "else" not in leaf.node and len(branches) == len(leaf.node):
+            leaf.complain(f'nothing is given for {parent} = {", ".join(missing)}. Add it, or "else" for the rest.')
+        if parent.name in self._scope.inputs:
+            branches = [
+                (covered, replace(branch, active=leaf.active * sum(apply("equal", parent, i) for i in covered)))
+                for covered, branch in branches
+            ]
+        return [(covered, branch) for covered, branch in branches if covered]

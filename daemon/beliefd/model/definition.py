@@ -1,0 +1,122 @@
+"""A model that has been read and checked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.files.problems import Place
+from beliefd.model.terms import Name, Value, Values, names_in, substitute
+from beliefd.readings.columns import Combine
+
+
+class Role(Enum):
+    HIDDEN = "hidden"
+    OBSERVED = "observed"
+    INPUT = "input"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One number or state. Each component of a vector is a variable of its own."""
+
+    name: str
+    states: tuple[str, ...]  # empty if continuous
+    role: Role
+    place: Place
+    default: float = 0.0
+    range: tuple[float, float] | None = None
+    combine: Combine = Combine.LATEST
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Something that must hold of a parameter whatever the inputs and constants are."""
+
+    holds: Value
+    quantity: Value
+    message: str  # with {} for the quantity
+    place: Place
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """A distribution or a utility: one leaf for each combination of the discrete parents in `given`.
+
+    | kind         | shape of a leaf          | holds                                      |
+    | table        | (states,)                | probabilities                              |
+    | mean_time_to | (states, states)         | rates per slice, from and to               |
+    | normal       | (children, 1 + children) | the mean, then the columns of a covariance |
+    | utility      | ()                       | the utility                                |
+    """
+
+    kind: Literal["table", "mean_time_to", "normal", "utility"]
+    children: tuple[str, ...]
+    given: tuple[Name, ...]
+    leaves: Values
+    requirements: tuple[Requirement, ...]
+    place: Place
+
+    @cached_property
+    def names(self) -> tuple[Name, ...]:
+        """Everything that it depends on: parents, inputs and constants."""
+        implied = [Name(self.children[0], prev=True)] if self.kind == "mean_time_to" else []
+        return tuple(dict.fromkeys([*self.given, *implied, *names_in(self.leaves.flat)]))
+
+
+@dataclass(frozen=True)
+class Decision:
+    name: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    step: int | Literal["message"] | None  # µs; None for a static network
+    variables: dict[str, Variable]
+    constants: dict[str, Value]  # each in terms of the earlier ones
+    first: tuple[Conditional, ...]  # the first slice, parents before children
+    later: tuple[Conditional, ...]  # every other slice
+    decision: Decision | None
+    utilities: tuple[Conditional, ...]
+    publish: tuple[str, ...]
+    place: Place
+
+    @cached_property
+    def reading_names(self) -> list[str]:
+        """The observed variables and the inputs, in the file's order."""
+        return [name for name, variable in self.variables.items() if variable.role is not Role.HIDDEN]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return [name for name, variable in self.variables.items() if variable.role is Role.INPUT]
+
+    @property
+    def conditionals(self) -> tuple[Conditional, ...]:
+        return (*self.first, *self.later, *self.utilities)
+
+    @cached_property
+    def ranges(self) -> list[tuple[int, float, float]]:
+        """(column, lowest, highest) for the readings that have a range."""
+        ranges = (self.variables[name].range for name in self.reading_names)
+        return [(column, *limits) for column, limits in enumerate(ranges) if limits]
+
+    def within_ranges(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A copy of (rows, readings) in which whatever is out of its range is missing."""
+        values = values.copy()
+        for column, lowest, highest in self.ranges:
+            values[(values[:, column] < lowest) | (values[:, column] > highest), column] = np.nan
+        return values
+
+    def constant_values(self, own: Collection[str] = ()) -> dict[Name, Value]:
+        """What each constant comes to when every asset has its own value of those in `own`."""
+        values: dict[Name, Value] = {}
+        for name, value in self.constants.items():
+            values[Name(name)] = Name(name) if name in own else substitute(value, values)
+        return values

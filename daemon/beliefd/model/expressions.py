@@ -1,0 +1,240 @@
+"""From an expression's text to a term.
+
+The text is parsed with Python's grammar and never run: only the kinds of node handled below have
+any meaning.
+"""
+
+import ast
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+from beliefd.files.document import AlreadyToldError
+from beliefd.files.problems import not_one_of
+from beliefd.model.terms import Name, Value, apply, where
+from beliefd.readings.times import DURATION, SECOND, parse_duration
+from beliefd.readings.values import TRUTH, as_number
+
+MAX_LENGTH = 10_000
+
+# What a discrete expression comes to: for each state, whether it is that one.
+Choice = dict[str, Value]
+
+
+def truth(value: Value) -> Value:
+    return 1.0 - apply("equal", value, 0.0)
+
+
+def _unary(operation: str) -> tuple[int, Callable[..., Value]]:
+    return 1, partial(apply, operation)
+
+
+# Each with its number of arguments; 0 for two or more.
+FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
+    name: _unary(name) for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tan", "asin", "acos", "tanh", "floor")
+} | {
+    "atan": (1, lambda x: apply("atan2", x, 1.0)),
+    "atan2": (2, partial(apply, "atan2")),
+    "ceil": (1, lambda x: -apply("floor", -x)),
+    "clip": (3, lambda x, low, high: apply("min", apply("max", x, low), high)),
+    "cosh": (1, lambda x: 0.5 * (apply("exp", x) + apply("exp", -x))),
+    "erf": (1, lambda x: 1.0 - apply("erfc", x)),
+    "hypot": (0, lambda *sides: apply("sqrt", sum(side * side for side in sides))),
+    "log10": (1, lambda x: apply("log", x) / math.log(10)),
+    "log2": (1, lambda x: apply("log", x) / math.log(2)),
+    "max": (0, lambda *values: reduce(partial(apply, "max"), values)),
+    "min": (0, lambda *values: reduce(partial(apply, "min"), values)),
+    "pow": (2, partial(apply, "power")),
+    "round": (1, lambda x: apply("floor", x + 0.5)),
+    "sign": (1, lambda x: apply("less", 0.0, x) - apply("less", x, 0.0)),
+    "sinh": (1, lambda x: 0.5 * (apply("exp", x) - apply("exp", -x))),
+}
+
+_ARITHMETIC: dict[type, Callable[[Value, Value], Value]] = {
+    ast.Add: partial(apply, "add"),
+    ast.Sub: partial(apply, "subtract"),
+    ast.Mult: partial(apply, "multiply"),
+    ast.Div: partial(apply, "divide"),
+    ast.Pow: partial(apply, "power"),
+    ast.Mod: partial(apply, "modulo"),
+    ast.FloorDiv: lambda a, b: apply("floor", apply("divide", a, b)),
+}
+_ORDERINGS: dict[type, Callable[[Value, Value], Value]] = {
+    ast.Lt: partial(apply, "less"),
+    ast.LtE: partial(apply, "at_most"),
+    ast.Gt: lambda a, b: apply("less", b, a),
+    ast.GtE: lambda a, b: apply("at_most", b, a),
+}
+_FIXED = {"pi": math.pi, "e": math.e, "true": 1.0, "false": 0.0}
+_UNSUPPORTED = ("hour", "weekday", "since", "delay")
+# What Python's grammar lacks, and the quoted text in which it must be left alone.
+_EXTRAS = re.compile(rf"""'[^']*'|"[^"]*"|`(?P<name>[^`]+)`|(?<![\w.])(?P<duration>(?:{DURATION.pattern})+)\b""")
+
+
+@dataclass
+class Scope:
+    """The names that an expression may use."""
+
+    timed: bool  # whether the step is a duration
+    numbers: dict[str, Value] = field(default_factory=dict)  # constants and `dt`
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of variables; () if continuous
+    inputs: set[str] = field(default_factory=set)
+    broken: set[str] = field(default_factory=set)  # defined, but with a mistake
+
+    def number(self, text: object) -> Value:
+        if isinstance(text, str) and (number := as_number(text)) is not None:
+            return number
+        return _as_number(self.parse(text))
+
+    def parse(self, text: object) -> Value | Choice:
+        if not isinstance(text, str):
+            found = {dict: "a mapping", list: "a list"}.get(type(text), "nothing")
+            raise ValueError(f"expected a number or an expression, but found {found}.")
+        if len(text) > MAX_LENGTH:
+            raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH:,} characters.")
+        try:
+            return _Translation(self, text).result()
+        except (RecursionError, MemoryError):
+            raise ValueError("the expression nests too deeply. Name its parts with `equals`.") from None
+
+
+def meaning_of(state: str) -> float | None:
+    """The number that a state like `3`, `on` or `false` stands for in arithmetic."""
+    return TRUTH.get(state.casefold(), as_number(state))
+
+
+def _as_number(value: Value | Choice) -> Value:
+    if not isinstance(value, dict):
+        return value
+    total: Value = 0.0
+    for state, chosen in value.items():
+        if (meaning := meaning_of(state)) is None:
+            raise ValueError(f"the state \"{state}\" is not a number. Compare instead, as in x == '{state}'.")
+        total += chosen * meaning
+    return total
+
+
+def _equal(a: Value | Choice, b: Value | Choice) -> Value:
+    if isinstance(a, dict) and isinstance(b, dict):
+        if not a.keys() & b.keys():
+            few, many = sorted((a, b), key=len)
+            raise ValueError(not_one_of(next(iter(few)), "a state of what it is compared with", many))
+        return sum((a[state] * b[state] for state in a if state in b), start=0.0)
+    return apply("equal", _as_number(a), _as_number(b))
+
+
+class _Translation:
+    def __init__(self, scope: Scope, text: str) -> None:
+        self._scope, self._text = scope, text
+        self._quoted: dict[str, str] = {}
+
+    def result(self) -> Value | Choice:
+        source = _EXTRAS.sub(self._as_python, self._text).replace("\n", " ").strip()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(source, mode="eval")
+        except SyntaxError as error:
+            hint = "Put a name that has spaces or signs in `backticks`."
+            if source.count("(") > source.count(")"):
+                hint = "Inside { } or [ ], quote an expression that holds a comma."
+            raise ValueError(f'cannot read "{self._text[:80]}": {error.msg.split(".")[0]}. {hint}') from None
+        return self._value(tree.body)
+
+    def _as_python(self, found: re.Match[str]) -> str:
+        if found["name"]:
+            stand_in = f"_quoted_{len(self._quoted)}_"
+            self._quoted[stand_in] = found["name"]
+            return stand_in
+        if found["duration"] and not self._scope.timed:
+            raise ValueError(f'"{found[0]}" needs a step that is a duration. Here, give a number of slices.')
+        return repr(parse_duration(found[0]) / SECOND) if found["duration"] else found[0]
+
+    def _number(self, node: ast.expr) -> Value:
+        return _as_number(self._value(node))
+
+    def _condition(self, node: ast.expr) -> Value:
+        is_truth = isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
+        return self._number(node) if is_truth else truth(self._number(node))
+
+    def _value(self, node: ast.expr) -> Value | Choice:
+        match node:
+            case ast.Constant(value=str(state)):
+                return {state: 1.0}
+            case ast.Constant(value=int(number) | float(number)) if abs(number) < 1e308:
+                return float(number)
+            case ast.Name(id=name):
+                return self._name(name, prev=False)
+            case ast.Attribute(value=ast.Name(id="prev"), attr=name):
+                return self._name(name, prev=True)
+            case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _ARITHMETIC:
+                return _ARITHMETIC[type(sign)](self._number(left), self._number(right))
+            case ast.BinOp(op=ast.BitXor()):
+                raise ValueError('"^" is not allowed. Write a power with **.')
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return self._number(operand) * (-1.0 if isinstance(sign, ast.USub) else 1.0)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return 1.0 - self._condition(operand)
+            case ast.BoolOp(op=ast.And(), values=parts):
+                return reduce(lambda a, b: a * b, map(self._condition, parts))
+            case ast.BoolOp(op=ast.Or(), values=parts):
+                return reduce(lambda a, b: a + b - a * b, map(self._condition, parts))
+            case ast.Compare(left=left, ops=signs, comparators=rights):
+                return reduce(lambda a, b: a * b, map(self._compare, [left, *rights], signs, rights))
+            case ast.IfExp(test=test, body=body, orelse=otherwise):
+                return self._choose(self._condition(test), self._value(body), self._value(otherwise))
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+                return self._call(name, arguments)
+        raise ValueError(f'"{ast.unparse(node)[:80]}" is not allowed in an expression.')
+
+    def _name(self, written: str, prev: bool) -> Value | Choice:
+        scope = self._scope
+        known = [*scope.states, *scope.numbers, *scope.broken]
+        name = self._quoted.get(written, written)
+        if name not in scope.states:  # Python's parser turns µ into μ, and the like
+            name = next((k for k in known if unicodedata.normalize("NFKC", k) == name), name)
+        if name in scope.broken:
+            raise AlreadyToldError
+        if name in scope.states:
+            symbol = Name(name, prev)
+            return {state: apply("equal", symbol, i) for i, state in enumerate(scope.states[name])} or symbol
+        fixed: Mapping[str, Value] = _FIXED | scope.numbers
+        if name in fixed and not prev:
+            return fixed[name]
+        if name in _UNSUPPORTED:
+            raise ValueError(f'"{name}" is not supported by this version of beliefd.')
+        if name == "dt":
+            raise ValueError('"dt" needs a "step" in the model.')
+        if any(name in states for states in scope.states.values()):
+            raise ValueError(f"\"{name}\" is a state, so it goes in quotes: '{name}'.")
+        raise ValueError(not_one_of(name, "a variable" if prev else "a variable or a constant", known))
+
+    def _compare(self, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> Value:
+        if type(sign) in _ORDERINGS:
+            return _ORDERINGS[type(sign)](self._number(left), self._number(right))
+        if isinstance(sign, ast.Eq | ast.NotEq):
+            found = _equal(self._value(left), self._value(right))
+        elif isinstance(sign, ast.In | ast.NotIn) and isinstance(right, ast.Tuple | ast.List):
+            matches = (_equal(self._value(left), self._value(option)) for option in right.elts)
+            found = apply("min", sum(matches, start=0.0), 1.0)
+        else:
+            raise ValueError("compare with ==, !=, <, <=, >, >= or in (a, b).")
+        return found if isinstance(sign, ast.Eq | ast.In) else 1.0 - found
+
+    def _choose(self, condition: Value, a: Value | Choice, b: Value | Choice) -> Value | Choice:
+        if isinstance(a, dict) and isinstance(b, dict):
+            return {state: where(condition, a.get(state, 0.0), b.get(state, 0.0)) for state in a | b}
+        return where(condition, _as_number(a), _as_number(b))
+
+    def _call(self, name: str, arguments: list[ast.expr]) -> Value:
+        if name in _UNSUPPORTED:
+            raise ValueError(f'"{name}" is not supported by this version of beliefd.')
+        if name not in FUNCTIONS:
+            raise ValueError(not_one_of(name, "a function", sorted(FUNCTIONS)))
+        count, function = FUNCTIONS[name]
+        if len(arguments) != count if count else len(arguments) < 2:
+            raise ValueError(f"{name}() takes {count or 'two or more'} argument{'s' * (count != 1)}.")
+        return function(*map(self._number, arguments))

@@ -1,0 +1,243 @@
+"""From a model file to a `Model`, or to the list of everything wrong with it."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Literal
+
+from beliefd.files.document import AlreadyToldError, Document, Keys
+from beliefd.files.problems import Place, Problem, not_one_of
+from beliefd.files.schema import validate
+from beliefd.model.conditionals import ConditionalReader
+from beliefd.model.definition import Conditional, Decision, Model, Role, Variable
+from beliefd.model.expressions import Scope
+from beliefd.model.requirements import unmet
+from beliefd.model.schema import Distribution, ModelSection, VariableSection
+from beliefd.model.terms import Name, Term, Value, substitute
+from beliefd.model.variables import distinct, read_variables
+from beliefd.readings.times import SECOND, parse_duration
+
+SHIPPED = Path(__file__).parent.parent / "models"
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+
+
+def find_model(source: str | os.PathLike[str], folder: Path = Path()) -> Path:
+    """The file at `source` (from `folder`), or else the shipped model of that name."""
+    if (folder / source).is_file() or Path(source).suffix or Path(source).name != str(source):
+        return folder / source
+    if source in shipped_models():
+        return SHIPPED / f"{source}.yaml"
+    raise Place(str(source)).error(not_one_of(str(source), "a file or a shipped model", shipped_models()))
+
+
+def load_model(source: str | os.PathLike[str]) -> Model:
+    """Read a model from a path, or a shipped one by its name. Raises `BadFileError`."""
+    return read_model(Document.read(find_model(source)))
+
+
+def read_model(document: Document) -> Model:
+    model = _ModelReader(document).read()
+    document.raise_problems()
+    return model
+
+
+def published(names: Iterable[str], variables: dict[str, Variable]) -> tuple[str, ...]:
+    """Checks a `publish` list."""
+    choices = [name for name, variable in variables.items() if variable.role is not Role.INPUT]
+    for name in names:
+        if name not in choices:
+            raise ValueError(not_one_of(name, "a variable with a belief", choices))
+    return tuple(dict.fromkeys(names))
+
+
+class _ModelReader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._section, removed = validate(document, ModelSection)
+        # What lost a key to a mistake is not checked further, or one mistake would be told many times.
+        self._damaged = {keys[:2] for keys in removed}
+        self._step = self._read_step()
+        self._scope = Scope(timed=isinstance(self._step, int))
+        self._scope.broken = {str(keys[1]) for keys in self._damaged if keys[1:] and keys[0] != "utilities"}
+        if self._step is not None:
+            self._scope.numbers["dt"] = self._step / SECOND if isinstance(self._step, int) else 1.0
+        self._defined: dict[str, str] = {}
+        self._variables: dict[str, Variable] = {}
+        self._constants: dict[str, Value] = {}
+        self._conditionals = ConditionalReader(document, self._scope)
+
+    def read(self) -> Model:
+        self._read_constants()
+        declared = {name: self._declare(name, section) for name, section in self._section.variables.items()}
+        if not declared and not self._document.problems:
+            self._document.complain(("variables",), "a model needs at least one variable.")
+        decision = self._read_decision()
+        pairs = [self._read_distributions(name, variables) for name, variables in declared.items() if variables]
+        first, later = ([found for pair in pairs if (found := pair[when])] for when in (0, 1))
+        utilities = self._read_utilities()
+        model = Model(
+            name=self._section.name or Path(self._document.file).stem,
+            step=self._step,
+            variables=self._variables,
+            constants=self._constants,
+            first=self._in_order(first),
+            later=self._in_order(later),
+            decision=decision,
+            utilities=utilities,
+            publish=self._read_publish(),
+            place=self._document.place(()),
+        )
+        self._document.problems += [problem for _, problem in unmet(model, [*first, *later, *utilities])]
+        return model
+
+    def _read_step(self) -> int | Literal["message"] | None:
+        text = self._section.step
+        if text == "message":
+            return "message"
+        if text is None and "step" not in self._document.data and ("step",) not in self._damaged:
+            return None
+        try:
+            return parse_duration(text or "")
+        except ValueError as error:
+            if ("step",) not in self._damaged:
+                self._document.complain(("step",), f'{error} Or write "message" for a slice per message.')
+            return SECOND
+
+    def _define(self, name: str, what: str) -> None:
+        if name in ("dt", "prev") or not name:
+            raise ValueError(f'"{name}" cannot be the name of {what}. Choose another.')
+        if name in self._defined:
+            raise ValueError(f'"{name}" is already the name of {self._defined[name]}. Choose another.')
+        self._defined[name] = what
+
+    def _read_constants(self) -> None:
+        known: dict[Name, Value] = {}
+        for name, text in self._section.constants.items():
+            self._scope.broken.add(name)
+            with self._document.checking(("constants", name)):
+                self._define(name, "a constant")
+                value = replace(self._scope, broken=self._scope.broken - {name}).number(text)
+                known[Name(name)] = number = substitute(value, known)
+                if isinstance(number, Term) or not math.isfinite(number):
+                    raise ValueError(f"this comes to {number}, not a usable number.")
+                self._constants[name], self._scope.numbers[name] = value, Name(name)
+                self._scope.broken.remove(name)
+
+    def _declare(self, name: str, section: VariableSection) -> list[Variable]:
+        """The variable, or each component of a vector. Nothing if it has a mistake."""
+        keys, names = ("variables", name), section.components or [name]
+        with self._document.checking(keys):
+            if keys in self._damaged:
+                raise AlreadyToldError
+            for component in names:
+                self._define(component, "a variable")
+            variables = read_variables(names, section, self._document.place(keys))
+            self._variables |= {variable.name: variable for variable in variables}
+            self._scope.states |= {variable.name: variable.states for variable in variables}
+            self._scope.inputs.update(names if section.input else ())
+            return variables
+        self._scope.broken |= set(names) - self._variables.keys()
+        return []
+
+    def _read_decision(self) -> Decision | None:
+        decision = None
+        for name, section in self._section.decisions.items():
+            with self._document.checking(("decisions", name)):
+                self._scope.broken.add(name)
+                if decision:
+                    raise ValueError("more than one decision is not supported by this version of beliefd.")
+                self._define(name, "a decision")
+                decision = Decision(name, distinct(section.options, "options"))
+                self._scope.states[name] = decision.options
+                self._scope.broken.remove(name)
+                if not self._section.utilities and not self._damaged:
+                    raise ValueError('nothing says which option is better. Add "utilities".')
+        return decision
+
+    def _read_distributions(self, name: str, variables: list[Variable]) -> list[Conditional | None]:
+        """In the first slice, and in the later ones."""
+        keys, section = ("variables", name), self._section.variables[name]
+        first = later = None
+        if section.input:
+            return [None, None]
+        with self._document.checking(keys):
+            later = self._checked(self._conditionals.distribution(section, variables, keys), first=False)
+            past = [parent for parent in later.names if parent.prev]
+            if past and section.initial is None:
+                raise ValueError(f'it depends on {past[0]}, so it needs "initial": its distribution at the start.')
+        with self._document.checking((*keys, "initial")):
+            if section.initial is not None:
+                first = self._checked(self._read_initial(section, variables, (*keys, "initial")), first=True)
+        return [first or later, later]
+
+    def _read_initial(self, section: VariableSection, variables: list[Variable], keys: Keys) -> Conditional:
+        if self._step is None:
+            raise ValueError('a model without a "step" has one slice only. Add a "step", or take "initial" out.')
+        written = section.initial.keys() - set(variables[0].states) if isinstance(section.initial, dict) else set()
+        if "mean" in written:
+            raise ValueError("name the distribution, as in initial: {normal: {mean: 0, sd: 1}}.")
+        is_block = written & {*Distribution.model_fields, *Distribution.unsupported}
+        if not is_block and (variables[0].states or not written):
+            return self._conditionals.shorthand(section.initial, variables, keys)
+        block, removed = validate(self._document, Distribution, keys)
+        if removed:
+            raise AlreadyToldError
+        return self._conditionals.distribution(block, variables, keys)
+
+    def _checked(self, conditional: Conditional, first: bool) -> Conditional:
+        for parent in conditional.names:
+            if parent.name in self._section.decisions:
+                raise conditional.place.error(f"depending on {parent} is not supported by this version of beliefd.")
+            if parent.prev and first:
+                raise conditional.place.error(f"it cannot depend on {parent}: the first slice has none before it.")
+            if parent.prev and self._step is None:
+                raise conditional.place.error(f'it depends on {parent}, so the model needs a "step", like 10s.')
+        return conditional
+
+    def _read_utilities(self) -> tuple[Conditional, ...]:
+        utilities = []
+        for name, section in self._section.utilities.items():
+            keys = ("utilities", name)
+            with self._document.checking(keys):
+                if keys in self._damaged:
+                    continue
+                if not self._section.decisions and not self._damaged:
+                    raise ValueError('a utility needs a decision to weigh. Add "decisions".')
+                utility = self._conditionals.utility(section, keys)
+                if past := [parent for parent in utility.names if parent.prev]:
+                    raise ValueError(f"a utility cannot depend on {past[0]}. Copy it to a variable with `equals`.")
+                if section.per is None:
+                    utilities.append(utility)
+                else:
+                    self._scope.number(section.per)
+        return tuple(utilities)
+
+    def _read_publish(self) -> tuple[str, ...]:
+        if self._section.publish is not None:
+            with self._document.checking(("publish",)):
+                sections = self._section.variables
+                groups = [(sections[n].components if n in sections else None) or [n] for n in self._section.publish]
+                names = [name for group in groups for name in group if name not in self._scope.broken]
+                return published(names, self._variables)
+        return tuple(name for name, variable in self._variables.items() if variable.role is Role.HIDDEN)
+
+    def _in_order(self, conditionals: list[Conditional]) -> tuple[Conditional, ...]:
+        makers = {child: index for index, found in enumerate(conditionals) for child in found.children}
+        graph = {
+            index: [makers[parent.name] for parent in found.names if not parent.prev and parent.name in makers]
+            for index, found in enumerate(conditionals)
+        }
+        try:
+            return tuple(conditionals[index] for index in TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            circle = [conditionals[index] for index in error.args[1]]
+            names = [found.children[0] for found in circle]
+            message = f"{' -> '.join(names)} is a circle within one slice. Did you mean prev.{names[-2]}?"
+            self._document.problems.append(Problem(circle[-1].place, message))
+            return ()

@@ -1,0 +1,86 @@
+"""The keys of a model file. Editors get them as a JSON Schema, docstrings included."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from beliefd.files.schema import SCALAR_SCHEMA, Names, Section, Text
+
+# How deep these nest depends on `given`, so they are checked where that is known.
+Nested = Annotated[Any, WithJsonSchema({"type": ["object", "array", *SCALAR_SCHEMA["type"]]})]
+CombineName = Literal["latest", "mean", "min", "max", "sum", "count", "fraction"]
+
+
+class Distribution(Section):
+    unsupported = ("noisy_or", "noisy_max", "softmax", "student_t", "lognormal", "gamma", "poisson", "mixture")
+
+    given: Names = Field(default_factory=list)
+    """The discrete parents. The distribution nests one mapping for each, keyed by state or `else`."""
+    table: Nested = None
+    """Probabilities: a mapping from states, or a list in their order."""
+    mean_time_to: Nested = None
+    """`from: {to: duration}`, the mean time until each change of state."""
+    normal: Nested = None
+    """`{mean, sd}`, or `{mean, cov}` for a vector."""
+    equals: Nested = None
+    """An expression or a state that the variable is exactly."""
+
+
+class VariableSection(Distribution):
+    states: list[Text] | None = None
+    """Makes the variable discrete."""
+    components: list[Text] | None = None
+    """Makes the variable a vector; each component is a name of its own."""
+    observed: bool = False
+    """A sensor reports it."""
+    input: bool = False
+    """It is known and not modelled, and holds its last value."""
+    default: Nested = None
+    """An input's value before its first reading: 0, or the first state, unless given."""
+    initial: Nested = None
+    """The distribution in the first slice: a row, or a block like a variable's."""
+    range: tuple[float, float] | None = None
+    """A reading outside [lowest, highest] is missing."""
+    combine: CombineName = "latest"
+    """How several readings in one slice become one."""
+    unit: Text = ""
+    description: Text = ""
+
+
+class DecisionSection(Section):
+    unsupported = ("delays", "knows", "resets", "margin", "pending", "discount")
+
+    options: list[Text]
+    """What can be done. The first is "do nothing", and wins a tie."""
+    description: Text = ""
+
+
+class UtilitySection(Section):
+    given: Names = Field(default_factory=list)
+    """The decision and the discrete variables that `table` nests."""
+    table: Nested = None
+    """Numbers or expressions; a cost is negative."""
+    equals: Nested = None
+    """One expression, in place of a table."""
+    per: Text | None = None
+    """Makes it a running cost, which is no part of the expected utility of acting now."""
+    description: Text = ""
+
+
+class ModelSection(Section):
+    """A beliefd model: a dynamic Bayesian network, and a decision on top of it."""
+
+    unsupported = ("alarms", "forecasts", "factors", "inference")
+
+    name: Text | None = None
+    description: Text = ""
+    step: Text | None = None
+    """A slice: a duration like 10s, or `message`. Without it the network is static."""
+    constants: dict[str, Text] = Field(default_factory=dict)
+    """Named numbers for expressions. An asset may have its own value of each."""
+    variables: dict[str, VariableSection]
+    decisions: dict[str, DecisionSection] = Field(default_factory=dict)
+    utilities: dict[str, UtilitySection] = Field(default_factory=dict)
+    """They add up. The option with the highest expected sum is advised."""
+    publish: Names | None = None
+    """The variables whose beliefs are reported: all hidden ones, unless given."""

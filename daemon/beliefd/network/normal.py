@@ -1,0 +1,20 @@
+"""The distribution of a continuous variable or a vector: a mean and a covariance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from beliefd.model.factorise import factorise
+from beliefd.model.terms import Value, Values, apply
+
+
+def is_correlated(leaves: Values) -> bool:
+    off_diagonal = ~np.eye(leaves.shape[-2], dtype=bool)
+    return any(entry != 0.0 for entry in leaves[..., 1:][..., off_diagonal].flat)
+
+
+def draw(leaf: Values, standard: Sequence[Value]) -> list[Value]:
+    """mean + L √d z, for independent standard normal z."""
+    lower, variances = factorise(leaf[:, 1:])
+    noise = [apply("sqrt", variance) * z for variance, z in zip(variances, standard, strict=True)]
+    return list(leaf[:, 0] + lower @ np.array(noise, dtype=object))

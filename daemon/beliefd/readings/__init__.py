@@ -1,0 +1,1 @@
+"""Readings as columns, and what their times and values may look like."""

@@ -1,0 +1,98 @@
+"""Readings on their way to a monitor: a row for each message, a column for each variable."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+MESSAGE = np.dtype(
+    [
+        ("asset", np.int64),  # its number in the roster
+        ("source", np.int64),  # which input it came by
+        ("time", np.int64),  # its stamp, or NO_TIME
+        ("arrival", np.int64),
+        ("index", np.int64),  # its slice under `step: message`, or NO_TIME
+        ("key", np.int64),  # the same for two deliveries of one message; 0 if none can repeat
+        ("retained", np.int64),
+        ("redelivered", np.int64),
+    ]
+)
+MAX_INDEX = 1 << 53
+
+
+class Combine(IntEnum):
+    """How several readings of one sensor in one slice become one."""
+
+    LATEST = 0
+    MEAN = 1
+    MIN = 2
+    MAX = 3
+    SUM = 4
+    COUNT = 5
+    FRACTION = 6
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to take the readings of one input."""
+
+    name: str
+    hold: int = 0  # µs for which a value stands; slices under `step: message`
+    ignore_repeats: bool = False
+    combine: dict[str, Combine] = field(default_factory=dict)
+
+
+class Roster(dict[str, int]):
+    """Numbers the assets in the order in which they are first looked up."""
+
+    def __init__(self, limit: int) -> None:
+        self.names: list[str] = []
+        self._limit = limit
+
+    def __missing__(self, name: str) -> int:
+        if len(self) >= self._limit:
+            raise ValueError(f'asset "{name[:80]}" is past the limit of {self._limit:,} assets (max_assets)')
+        self[name] = len(self)
+        self.names.append(name)
+        return self[name]
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    messages: NDArray[np.void]  # of MESSAGE
+    values: NDArray[np.float64]  # (messages, readings); NaN is missing, a state is its index
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def __getitem__(self, rows: slice | NDArray[np.int64] | NDArray[np.bool_]) -> "Readings":
+        return Readings(self.messages[rows], self.values[rows])
+
+    def __add__(self, later: "Readings") -> "Readings":
+        return Readings(np.concatenate([self.messages, later.messages]), np.concatenate([self.values, later.values]))
+
+
+class Inbox:
+    """Collects messages one at a time into columns, without a numpy call for each."""
+
+    def __init__(self, width: int, capacity: int) -> None:
+        self.count = 0
+        self._messages, self._values = np.zeros(capacity, MESSAGE), np.zeros((capacity, width))
+        self._message_memory, self._value_memory = self._messages.data, self._values.data
+        self._write_message = struct.Struct(f"{len(MESSAGE)}q").pack_into
+        self._write_values = struct.Struct(f"{width}d").pack_into
+        self._value_bytes = 8 * width
+
+    def add(self, message: Sequence[int], values: Sequence[float]) -> None:
+        """`message` holds the fields of MESSAGE, in order."""
+        self._write_message(self._message_memory, self.count * MESSAGE.itemsize, *message)
+        self._write_values(self._value_memory, self.count * self._value_bytes, *values)
+        self.count += 1
+
+    def take(self) -> Readings:
+        """Everything added, valid until the next `add`."""
+        count, self.count = self.count, 0
+        return Readings(self._messages[:count], self._values[:count])

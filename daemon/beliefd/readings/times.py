@@ -1,0 +1,87 @@
+"""Instants and durations. Both are whole microseconds, so that slices are cut without rounding."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+SECOND = 1_000_000
+NO_TIME = -(1 << 62)
+NEVER = 1 << 62
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_MICROSECOND = timedelta(microseconds=1)
+_UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND, "s": SECOND}
+_UNITS |= {"ms": 1000, "min": 60 * SECOND, "y": 365 * _UNITS["d"]}
+DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|min|[smhdwy])")
+
+
+def parse_duration(text: str) -> int:
+    """`100ms`, `10s`, `5m`, `1h30m`, `1d`."""
+    if not re.fullmatch(f"(?:{DURATION.pattern} ?)+", text):
+        raise ValueError(f'"{text}" is not a duration. Give a number and a unit, like 100ms, 10s, 5m, 1h or 2d.')
+    duration = round(sum(Decimal(count) * _UNITS[unit] for count, unit in DURATION.findall(text)))
+    if not 0 < duration <= 10_000 * _UNITS["y"]:
+        raise ValueError(f'"{text}" is not between a microsecond and 10,000 years.')
+    return duration
+
+
+def format_duration(duration: int) -> str:
+    """In the largest unit that is exact, or else that gives at least 2."""
+    units = [unit for unit in ("d", "h", "m", "s") if abs(duration) >= _UNITS[unit]]
+    unit = next((u for u in units if duration % _UNITS[u] == 0 or abs(duration) >= 2 * _UNITS[u]), "ms")
+    return f"{duration / _UNITS[unit]:.4g}{unit}"
+
+
+def parse_timezone(name: str) -> tzinfo:
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'"{name}" is not a time zone. Use a name like UTC or Europe/Berlin.') from None
+
+
+def instant_of(moment: datetime) -> int:
+    return (moment - EPOCH) // _MICROSECOND
+
+
+def in_zone(wall_clock: datetime, zone: tzinfo) -> tuple[int, int]:
+    """The two instants that a time without a zone can mean. They differ when clocks change."""
+    return instant_of(wall_clock.replace(tzinfo=zone)), instant_of(wall_clock.replace(tzinfo=zone, fold=1))
+
+
+def from_unix(number: float) -> int:
+    """A Unix time in s, ms, µs or ns. Its size tells which, for any date from 1974 to 5138."""
+    size = abs(number)
+    if size < 1e11:
+        return round(number * SECOND)
+    if size < 1e14:
+        return round(number * 1000)
+    if size < 1e17:
+        return round(number)
+    if size < 1e20:
+        return int(number // 1000)
+    raise ValueError(f"{number} is not a Unix time")
+
+
+def parse_stamp(stamp: object, zone: tzinfo, near: int) -> int:
+    """RFC 3339 or a Unix time. In the hour that a clock change repeats, the instant closer to `near`."""
+    if type(stamp) is float or type(stamp) is int:
+        return from_unix(stamp)
+    try:
+        if isinstance(stamp, str):
+            if ":" not in stamp and stamp.replace(".", "", 1).isdecimal():
+                return from_unix(float(stamp))
+            moment = datetime.fromisoformat(stamp.strip().upper())
+            if moment.tzinfo:
+                return instant_of(moment)
+            return min(in_zone(moment, zone), key=lambda instant: abs(instant - near))
+    except ValueError:
+        pass
+    raise ValueError(f"{stamp!r:.60} is not a time. Use RFC 3339 (2027-01-02T10:00:00Z) or a Unix time")
+
+
+def format_time(instant: int) -> str:
+    """RFC 3339 in UTC, with only the decimals that it needs."""
+    moment = (EPOCH + instant * _MICROSECOND).replace(tzinfo=None)
+    digits = "microseconds" if instant % 1000 else "milliseconds" if instant % SECOND else "seconds"
+    return moment.isoformat(timespec=digits) + "Z"

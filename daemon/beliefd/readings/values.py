@@ -1,0 +1,46 @@
+"""From what a device or a file says to the number that stands for it: itself, or a state's index."""
+
+import math
+from collections.abc import Sequence
+
+from beliefd.files.problems import not_one_of
+
+MISSING = frozenset({"", "nan", "null", "none", "na", "n/a", "#n/a", "unavailable", "unknown"})
+TRUTH = {"true": 1.0, "on": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "off": 0.0, "no": 0.0, "0": 0.0}
+
+
+def as_number(text: str) -> float | None:
+    """The finite number that the text spells, if any."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def parse_value(raw: object, name: str, states: Sequence[str]) -> float:
+    """NaN stands for a missing reading. `states` is empty for a continuous variable."""
+    if raw is None:
+        return math.nan
+    if isinstance(raw, list | dict):
+        raise ValueError(f"{name} must be one value, not a {'list' if isinstance(raw, list) else 'mapping'}.")
+    text = str(raw).strip()
+    if text in states:
+        return float(states.index(text))
+    folded, number = text.casefold(), as_number(text)
+    meaning = TRUTH.get(folded, number)
+    # States come first: a variable may have one called "none" or "unknown".
+    matches = [index for index, state in enumerate(states) if state.casefold() == folded] or [
+        index
+        for index, state in enumerate(states)
+        if meaning is not None and TRUTH.get(state.casefold(), as_number(state)) == meaning
+    ]
+    if len(matches) == 1:
+        return float(matches[0])
+    if folded in MISSING:
+        return math.nan
+    if states:
+        raise ValueError(not_one_of(text, f"a state of {name}", states))
+    if meaning is None:
+        raise ValueError(f'{name} must be a finite number, not "{text[:60]}".')
+    return meaning
