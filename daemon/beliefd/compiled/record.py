@@ -28,12 +28,12 @@ def array_of(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
 
 Floats = Annotated[NDArray[np.float64], array_of(np.float64)]
 Floats2 = Annotated[NDArray[np.float64], array_of(np.float64, 2)]
-Floats3 = Annotated[NDArray[np.float64], array_of(np.float64, 3)]
 Ints = Annotated[NDArray[np.int64], array_of(np.int64)]
 Ints2 = Annotated[NDArray[np.int64], array_of(np.int64, 2)]
-Ints3 = Annotated[NDArray[np.int64], array_of(np.int64, 3)]
 Flags = Annotated[NDArray[np.bool_], array_of(np.bool_)]
 Flags2 = Annotated[NDArray[np.bool_], array_of(np.bool_, 2)]
+# Rows of a structured type, to be annotated with `array_of`.
+Structured = NDArray[Any]
 # A matrix stored by rows or by columns, as suits its owner.
 Matrix = Annotated[NDArray[np.float64], array_of(np.float64, 2, "A")]
 
@@ -97,6 +97,14 @@ class Record:
         else:
             words[field.word] = value._address if isinstance(value, Record) else int(value)
         vars(self)[name] = value  # keeps alive what the words point to
+
+    def grow(self, rows: int, *names: str) -> None:
+        """Lengthen array fields with zeros, which take no memory until they are written."""
+        for name in names:
+            old = getattr(self, name)
+            new = np.zeros((rows, *old.shape[1:]), old.dtype)
+            new[: len(old)] = old
+            setattr(self, name, new)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy must point to its own arrays, not to those of the original.

@@ -12,7 +12,6 @@ from beliefd.model.terms import Value
 from beliefd.network.network import Network
 
 
-
 @dataclass(frozen=True)
 class Assessment:
     """An engine, and which columns of its answers hold what."""

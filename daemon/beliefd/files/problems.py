@@ -1,7 +1,8 @@
 """A mistake in a user's file: where it is, what is wrong, and the likely fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,16 @@ class Place:
 
     def error(self, message: str) -> "BadFileError":
         return BadFileError([Problem(self, message)])
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """A `ValueError` from the block is a mistake here, unless it knows its own place."""
+        try:
+            yield
+        except BadFileError:
+            raise
+        except ValueError as error:
+            raise self.error(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ def not_one_of(word: str, what: str, known: Iterable[str]) -> str:
     names = list(known)
     listed = ", ".join(names[:12] + ["..."] * (len(names) > 12)) or "there are none"
     guess = closest(word[:80], names)
-    return f'"{word[:80]}" is not {what} ({listed}).' + (f' Did you mean "{guess}"?' if guess else "")
+    return f'"{word[:200]}" is not {what} ({listed}).' + (f' Did you mean "{guess}"?' if guess else "")
 
 
 def read_text(path: Path, limit: int) -> str:

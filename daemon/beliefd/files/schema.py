@@ -44,7 +44,7 @@ class Section(BaseModel):
             if key in cls.unsupported:
                 message, guess = f'"{key}" is not supported by this version of beliefd.', None
             elif key not in cls.model_fields:
-                message, guess = not_one_of(key, "a key here", cls.model_fields), closest(key, cls.model_fields)
+                message, guess = (not_one_of(key, "a key here", cls.model_fields), closest(key, cls.model_fields))
             else:
                 continue
             raise PydanticCustomError("unknown_key", "{text}", {"text": message, "key": key, "guess": guess})

@@ -11,7 +11,7 @@ from beliefd.compiled.kernel import entry, inline, kernel
 from beliefd.compiled.lanes import TILE, lanes_where, where
 from beliefd.compiled.record import Floats2
 from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells, one_lane, tile
-from beliefd.inference.batch import NOWHERE, Batch, load_readings, load_beliefs, load_constants, store
+from beliefd.inference.batch import NOWHERE, Batch, load_beliefs, load_constants, load_readings, store
 from beliefd.inference.frame import LARGEST_READING, STRIKES_PER_WORD, Frame
 from beliefd.inference.program import run
 

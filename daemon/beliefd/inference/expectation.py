@@ -105,7 +105,7 @@ def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value,
             low = apply("max", low, where(apply("equal", offset, 0.0) * apply("less", sd, 1e-140), _EDGE, end))
         else:
             high = apply("min", high, where(apply("equal", offset, 0.0) * apply("less", sd, 1e-140), -_EDGE, end))
-    return {name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high)
+    return ({name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high))
 
 
 def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:

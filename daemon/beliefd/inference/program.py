@@ -6,13 +6,13 @@ the cost of decoding an instruction among its lanes.
 
 import math
 
+import numpy as np
+
 from beliefd.compiled.elementary import exp, larger, log, smaller
 from beliefd.compiled.kernel import kernel
 from beliefd.compiled.lanes import sqrt, where
 from beliefd.compiled.record import Ints2
 from beliefd.compiled.sheet import Sheet, number
-
-import numpy as np
 
 # "keep" copies a parameter to its place, and notes whether it is a usable number.
 INSTRUCTIONS = (

@@ -93,6 +93,10 @@ class Model:
         """The observed variables and the inputs, in the file's order."""
         return [name for name, variable in self.variables.items() if variable.role is not Role.HIDDEN]
 
+    @property
+    def reading_states(self) -> dict[str, tuple[str, ...]]:
+        return {name: self.variables[name].states for name in self.reading_names}
+
     @cached_property
     def inputs(self) -> list[str]:
         return [name for name, variable in self.variables.items() if variable.role is Role.INPUT]

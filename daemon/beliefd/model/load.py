@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from beliefd.files.document import AlreadyToldError, Document, Keys
-from beliefd.files.problems import Place, Problem, not_one_of
+from beliefd.files.problems import Problem, not_one_of
 from beliefd.files.schema import validate
 from beliefd.model.conditionals import ConditionalReader
 from beliefd.model.definition import Conditional, Decision, Model, Role, Variable
@@ -29,15 +29,15 @@ def shipped_models() -> list[str]:
 
 def find_model(source: str | os.PathLike[str], folder: Path = Path()) -> Path:
     """The file at `source` (from `folder`), or else the shipped model of that name."""
-    if (folder / source).is_file() or Path(source).suffix or Path(source).name != str(source):
+    if (folder / source).exists() and not (folder / source).is_dir():
         return folder / source
     if source in shipped_models():
         return SHIPPED / f"{source}.yaml"
-    raise Place(str(source)).error(not_one_of(str(source), "a file or a shipped model", shipped_models()))
+    raise ValueError(not_one_of(str(folder / source), "a file, or the name of a shipped model", shipped_models()))
 
 
 def load_model(source: str | os.PathLike[str]) -> Model:
-    """Read a model from a path, or a shipped one by its name. Raises `BadFileError`."""
+    """Read a model from a path, or a shipped one by its name. Raises `ValueError`, mostly as `BadFileError`."""
     return read_model(Document.read(find_model(source)))
 
 

@@ -18,7 +18,7 @@ def unmet(
     own = own or {}
     constants = model.constant_values(own)
     for requirement in itertools.chain.from_iterable(conditional.requirements for conditional in conditionals):
-        holds, quantity = substitute(requirement.holds, constants), substitute(requirement.quantity, constants)
+        holds, quantity = (substitute(requirement.holds, constants), substitute(requirement.quantity, constants))
         for known in _cases(model, names_in([holds, quantity]), own):
             broken = evaluate(holds, known) == 0
             if broken.any():

@@ -8,6 +8,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.readings.values import as_number
+
 MESSAGE = np.dtype(
     [
         ("asset", np.int64),  # its number in the roster
@@ -21,6 +23,13 @@ MESSAGE = np.dtype(
     ]
 )
 MAX_INDEX = 1 << 53
+
+
+def parse_index(raw: object) -> int:
+    number = as_number(str(raw))
+    if number is None or not number.is_integer() or abs(number) >= MAX_INDEX:
+        raise ValueError(f"the index {raw!r:.60} is not a whole number")
+    return int(number)
 
 
 class Combine(IntEnum):

@@ -33,6 +33,11 @@ def format_duration(duration: int) -> str:
     return f"{duration / _UNITS[unit]:.4g}{unit}"
 
 
+def slices_in(duration: int, step: int | str | None) -> int:
+    """Rounded to whole slices. Where the step is no duration, this is a number of slices already."""
+    return (2 * duration + step) // (2 * step) if isinstance(step, int) else duration
+
+
 def parse_timezone(name: str) -> tzinfo:
     try:
         return UTC if name == "UTC" else ZoneInfo(name)

@@ -60,7 +60,7 @@ class Schedule(Record):
     @inline
     def _contract(self, sheet: Sheet, step: int) -> None:
         steps, maps = self.steps, self.maps
-        target, kept, summed = steps[step, TARGET], np.uint64(steps[step, KEPT]), np.uint64(steps[step, SUMMED])
+        target, kept, summed = (steps[step, TARGET], np.uint64(steps[step, KEPT]), np.uint64(steps[step, SUMMED]))
         left, right, terms = steps[step, LEFT], steps[step, RIGHT], np.uint64(steps[step, SUMMED_COUNT])
         for entry in range(np.uint64(steps[step, KEPT_COUNT])):
             a, b = left + maps[kept + entry, 0], right + maps[kept + entry, 1]

@@ -104,7 +104,10 @@ class Tree:
         """Multiplies, and sums out whatever no other table mentions."""
         self._mentions.subtract([*a.scope, *b.scope])
         names = dict.fromkeys(a.scope + b.scope)
-        scope = (*(n for n in self._kept if n in names), *(n for n in names if self._mentions[n] and n not in self._kept))
+        scope = (
+            *(n for n in self._kept if n in names),
+            *(n for n in names if self._mentions[n] and n not in self._kept),
+        )
         self._mentions.update(scope)
         joined = self._contract(a, b, scope)
         self._above |= {a: (joined, b), b: (joined, a)}

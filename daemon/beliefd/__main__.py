@@ -1,0 +1,3 @@
+from beliefd.cli import main
+
+main()

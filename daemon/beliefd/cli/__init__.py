@@ -1,0 +1,45 @@
+"""The `beliefd` command: a file for each subcommand.
+
+Subcommands import the heavy parts when they run, so that `--help` answers at once.
+"""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from beliefd.cli import check, demo, query, replay, run, schema, simulate
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (demo.demo, run.run, check.check, replay.replay, simulate.simulate, query.query, schema.schema):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("beliefd"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Turns MQTT telemetry into beliefs about machines, and beliefs into advice."""
+
+
+def main() -> None:
+    """Exit status: 0, 1 for a failure while running, 2 for bad usage or a bad file."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from beliefd.files.problems import BadFileError
+
+    try:
+        app(prog_name="beliefd")
+    except BadFileError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"beliefd: {error}", file=sys.stderr)
+        sys.exit(1)

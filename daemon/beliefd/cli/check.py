@@ -1,0 +1,66 @@
+"""`beliefd check`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from beliefd.cli.arguments import option
+
+if TYPE_CHECKING:
+    from beliefd.model.definition import Model
+    from beliefd.monitor.settings import Settings
+
+
+def check(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A model, a shipped model's name, or a config.")],
+) -> None:
+    """Find the mistakes in a model or a config, and explain the filter chosen."""
+    from beliefd.files.document import Document
+    from beliefd.files.problems import closest
+    from beliefd.model.load import find_model, read_model
+    from beliefd.monitor.settings import Settings
+    from beliefd.service.config import read_config
+
+    with option("FILE"):
+        document = Document.read(find_model(file))
+    if "variables" in document.data or not ("broker" in document.data or closest("monitors", document.data)):
+        model = read_model(document)
+        print(_describe(f"model {model.name}", model, Settings()))
+        return
+    config = read_config(document)
+    for monitor in config.monitors:
+        print(_describe(f"monitor {monitor.name}, with model {monitor.model.name}", monitor.model, monitor.settings))
+        print(_line("topics", ", ".join(found.topic.text for found in monitor.inputs)))
+        if monitor.settings.listed:
+            print(_line("assets", f"{len(monitor.settings.listed):,} listed"))
+        for warning in monitor.warnings():
+            print(f"warning: {monitor.name}: {warning}", file=sys.stderr)
+    print(f"broker {config.broker}{' (embedded)' * config.broker.embedded}")
+
+
+def _line(label: str, text: str) -> str:
+    return f"  {label:<9} {text}"
+
+
+def _describe(title: str, model: "Model", settings: "Settings") -> str:
+    from beliefd.model.definition import Role
+    from beliefd.monitor.monitor import assess
+    from beliefd.readings.times import format_duration
+
+    engine = assess(model, settings).engine
+    step = format_duration(model.step) if isinstance(model.step, int) else model.step or "none: a static network"
+    lines = [f"{title}: no mistakes found", _line("step", step)]
+    for label, role in (("hidden", Role.HIDDEN), ("sensors", Role.OBSERVED), ("inputs", Role.INPUT)):
+        if names := [name for name, variable in model.variables.items() if variable.role is role]:
+            lines.append(_line(label, ", ".join(names)))
+    if model.decision:
+        lines.append(_line("decision", f"{model.decision.name} ({', '.join(model.decision.options)})"))
+    lines.append(_line("filter", f"{engine.name} (exact), because {engine.reason}"))
+    lines.append(
+        _line(
+            "cost",
+            f"about {engine.cost:,} multiplications per asset and tick; {8 * engine.row_size:,} bytes per belief",
+        )
+    )
+    return "\n".join(lines)

@@ -1,0 +1,16 @@
+"""`beliefd demo`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+
+def demo(seconds: Annotated[float | None, typer.Option(min=0, help="End after this long.")] = None) -> None:
+    """Watch a simulated fleet of pumps develop faults. Needs no broker and no set-up."""
+    print("Preparing the filter. The first start compiles it, for up to half a minute.", file=sys.stderr)
+    import asyncio
+
+    from beliefd.cli.demo_fleet import Demo
+
+    asyncio.run(Demo().run(seconds))

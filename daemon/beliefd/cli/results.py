@@ -1,0 +1,78 @@
+"""The three forms of a replay's results: reports, a table in a file, a summary."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+
+from beliefd.cli.tables import fleet_table
+from beliefd.history.writer import Columns, Labels, Times, replacing, write_table
+from beliefd.monitor.monitor import Monitor, Outcome
+from beliefd.monitor.reports import Reporter
+from beliefd.readings.times import NO_TIME
+
+_MOST_SHOWN = 30
+
+
+def write_reports(path: Path | None, monitor: Monitor, outcomes: Iterable[Outcome]) -> None:
+    lines = map(Reporter(monitor).lines, outcomes)
+    if path is None:
+        sys.stdout.buffer.writelines(lines)
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(lines)
+
+
+def write_columns(path: Path, monitor: Monitor, outcomes: Iterable[Outcome]) -> None:
+    write_table(path, (_columns(monitor, outcome) for outcome in outcomes if len(outcome.updates)))
+
+
+def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
+    model, assessment, updates, figures = monitor.model, monitor.assessment, outcome.updates, outcome.figures
+    timed = updates["time"][0] != NO_TIME
+    columns: Columns = {"time": Times(updates["time"])} if timed else {}
+    if model.step == "message" or not timed:
+        columns["index"] = updates["slice"]
+    columns["asset"] = Labels(updates["asset"], monitor.assets.names)
+    for name, span in assessment.beliefs.items():
+        parts = model.variables[name].states or ("mean", "sd")
+        columns |= {f"{name}.{part}": column for part, column in zip(parts, figures[:, span].T, strict=True)}
+    columns["log_likelihood"] = figures[:, assessment.log_likelihood]
+    if decision := model.decision:
+        columns[f"{decision.name}.best"] = Labels(updates["best"], decision.options)
+        utilities = zip(decision.options, figures[:, assessment.utilities].T, strict=True)
+        columns |= {f"{decision.name}.expected_utility.{option}": column for option, column in utilities}
+    for key, marks in (("conflict", outcome.conflict), ("silent", outcome.silent)):
+        rows = np.flatnonzero(updates["troubled"])
+        patterns, which = np.unique(marks[rows], axis=0, return_inverse=True)
+        codes = np.zeros(len(updates), np.int64)
+        codes[rows] = which + 1
+        names = np.array(assessment.network.readings)
+        columns[key] = Labels(codes, ["", *(", ".join(names[pattern]) for pattern in patterns)])
+    return columns
+
+
+def summarise(monitor: Monitor, outcomes: Iterable[Outcome]) -> None:
+    reporter, latest = Reporter(monitor), dict[int, bytes]()
+    reports, conflicts, log_likelihood = 0, 0, 0.0
+    for outcome in outcomes:
+        updates = outcome.updates
+        reports += len(updates)
+        conflicts += int(outcome.conflict[updates["troubled"]].sum())
+        log_likelihood += outcome.figures[:, monitor.assessment.log_likelihood].sum()
+        last_rows = dict(zip(updates["asset"].tolist(), range(len(updates)), strict=True))
+        lines = reporter.lines(outcome.rows(np.array(list(last_rows.values()), np.int64))).splitlines()
+        latest |= zip(last_rows, lines, strict=True)
+    shown = [json.loads(report) for report in list(latest.values())[:_MOST_SHOWN]]
+    ends = {report["asset"]: str(report["time"] or report["index"]) for report in shown}
+    discrete = {name: bool(monitor.model.variables[name].states) for name in monitor.assessment.beliefs}
+    Console().print(fleet_table(shown, discrete, {"last slice": ends}))
+    print(
+        f"{reports:,} reports on {len(latest):,} assets"
+        + f" (the first {_MOST_SHOWN} are shown)" * (len(latest) > _MOST_SHOWN)
+    )
+    print(f"log-likelihood {log_likelihood:,.2f}; {conflicts:,} readings in conflict")
+    print("For every report, pipe this command or give it -o FILE.")

@@ -1,0 +1,1 @@
+"""Tables in files: history to readings, the asset table, and results back to files."""

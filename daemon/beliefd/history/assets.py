@@ -1,0 +1,114 @@
+"""The asset table: a row for each asset, with its own values of the model's constants."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.files.problems import BadFileError, Place, Problem, closest, not_one_of, read_text
+from beliefd.history.headers import find_column
+from beliefd.model.definition import Model
+from beliefd.model.requirements import unmet
+from beliefd.model.terms import Name, evaluate
+from beliefd.readings.times import DURATION, SECOND, parse_duration
+from beliefd.readings.values import as_number
+
+MAX_BYTES = 256 << 20
+
+Row = tuple[Place, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class AssetTable:
+    names: tuple[str, ...]
+    constants: dict[str, NDArray[np.float64]]
+
+
+def read_assets(path: Path, model: Model) -> AssetTable:
+    (top, header), *lines = _lines(path)
+    rows = [(place, dict(zip(header, cells, strict=False))) for place, cells in lines]
+    problems = [
+        Problem(place, "this row has more cells than the header.")
+        for place, cells in lines
+        if any(cells[len(header) :])
+    ]
+    with top.blaming():
+        columns = {name: column for name in ("asset", *model.constants) if (column := find_column(name, header))}
+    asset_column = columns.pop("asset")
+    problems += _header_problems(top, header, {asset_column, *columns.values()}, rows, model)
+    names: dict[str, Place] = {}
+    for place, row in rows:
+        name = row.get(asset_column, "")
+        if not name or name in names:
+            problems.append(
+                Problem(place, f'"{name}" is already on line {names[name].line}.' if name else "the asset has no name.")
+            )
+        names[name] = place
+    constants = _constants(model, columns, rows, problems)
+    if not problems:
+        found = unmet(model, model.conditionals, constants)
+        problems = [Problem(rows[asset][0], f"with these constants, {problem}") for asset, problem in found]
+    if problems:
+        raise BadFileError(problems)
+    return AssetTable(tuple(names), constants)
+
+
+def _lines(path: Path) -> Iterator[tuple[Place, list[str]]]:
+    """The header and the rows. The header is the first line with a column called "asset"."""
+    text = read_text(path, MAX_BYTES)
+    header = re.search(r'^(?:.*([,;\t|]))?[ "]*asset[ "]*(?:([,;\t|]).*)?$', text, re.IGNORECASE | re.MULTILINE)
+    if not header:
+        raise Place(str(path), 1).error('there is no column called "asset" in the header.')
+    skipped = text.count("\n", 0, header.start())
+    rest = io.StringIO(text[header.start() :])
+    reader = csv.reader(rest, delimiter=header[1] or header[2] or ",", skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield Place(str(path), skipped + reader.line_num), [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise Place(str(path), skipped + reader.line_num).error(f"this is not valid CSV: {error}.") from None
+
+
+def _header_problems(top: Place, header: list[str], used: set[str], rows: list[Row], model: Model) -> Iterator[Problem]:
+    """Columns of notes are welcome. One that looks like a constant, and is none, is a mistake."""
+    for column in dict.fromkeys(filter(None, header)):
+        if header.count(column) > 1:
+            yield Problem(top, f'the column "{column}" appears twice.')
+        elif column not in used and not column.startswith("#"):
+            cells = [cell for _, row in rows if (cell := row.get(column))]
+            if closest(column, model.constants) or (cells and all(map(_looks_numeric, cells))):
+                message = not_one_of(column, f"a constant of {model.name}", model.constants)
+                yield Problem(top, f"{message} To keep it as a note, start its name with #.")
+
+
+def _looks_numeric(cell: str) -> bool:
+    return as_number(cell.replace(",", ".")) is not None or bool(DURATION.fullmatch(cell))
+
+
+def _constants(
+    model: Model, columns: dict[str, str], rows: list[Row], problems: list[Problem]
+) -> dict[str, NDArray[np.float64]]:
+    """An empty cell has the model's value, which may follow from the asset's other constants."""
+    known: dict[Name, NDArray[np.float64]] = {}
+    for name, definition in model.constants.items():
+        known[Name(name)] = values = np.array(np.broadcast_to(evaluate(definition, known), len(rows)))
+        for index, (place, row) in enumerate(rows if name in columns else ()):
+            if cell := row.get(columns[name]):
+                try:
+                    values[index] = _number(cell, model)
+                except ValueError:
+                    problems.append(Problem(place, f'{name} is "{cell[:60]}", but must be a number like 2.5.'))
+    return {name: known[Name(name)] for name in columns}
+
+
+def _number(cell: str, model: Model) -> float:
+    number = as_number(cell)
+    if number is None and not isinstance(model.step, int):
+        raise ValueError
+    return parse_duration(cell) / SECOND if number is None else number

@@ -1,0 +1,107 @@
+"""From a history file to readings, in the order of time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.files.problems import Place, closest, not_one_of
+from beliefd.history.headers import find_column
+from beliefd.history.stamps import read_times
+from beliefd.history.table import Table, quoted
+from beliefd.readings.columns import MESSAGE, Readings, Roster, parse_index
+from beliefd.readings.times import NO_TIME
+from beliefd.readings.values import parse_value
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the special columns, where the user gave them."""
+
+    time: str | None = None
+    asset: str | None = None
+    index: str | None = None
+    timezone: tzinfo = UTC
+
+
+class History:
+    def __init__(self, path: Path, readings: Mapping[str, Sequence[str]], columns: Columns) -> None:
+        """`readings` has the states of each variable to look for."""
+        self._table, self._states, self._zone = Table(path), readings, columns.timezone
+        self._place, self._header = Place(str(path), 1), list(self._table.types)
+        with self._place.blaming():
+            self.time, self._asset = (self._special("time", columns.time), self._special("asset", columns.asset))
+            self.index = columns.index and self._special("index", columns.index)
+            self._found = {name: find_column(name, self._header) for name in readings}
+        if not self._table.rows:
+            raise self._place.error("there are no rows under the header.")
+        if not any(self._found.values()):
+            raise self._place.error(
+                f"no column is named like one of the model's readings ({', '.join(readings) or 'it has none'})."
+                f" The columns are {', '.join(self._header)[:300]}."
+            )
+
+    def notes(self) -> list[str]:
+        """What the user may not have intended."""
+        spare = [
+            column
+            for column in self._header
+            if column not in {self.time, self._asset, self.index, *self._found.values()}
+        ]
+        notes = []
+        for name in (name for name, column in self._found.items() if not column):
+            guess = closest(name, spare)
+            notes.append(f"no column for {name}, so it is missing throughout." + f' Is it "{guess}"?' * bool(guess))
+        if spare:
+            notes.append(f"not used: {', '.join(spare)[:300]}.")
+        if not self.time and not self.index:
+            notes.append("no time column, so each row is a slice. Name one with --time.")
+        return notes
+
+    def read(self, roster: Roster, only_asset: str) -> Readings:
+        """`only_asset` names the asset of a file without a column for it."""
+        table = self._table
+        messages = np.zeros(table.rows, MESSAGE)
+        messages["time"] = messages["index"] = NO_TIME
+        messages["asset"] = (
+            table.parsed(self._asset, partial(_asset_number, roster)) if self._asset else roster[only_asset]
+        )
+        if self.time:
+            messages["time"] = read_times(table, self.time, self._zone, messages["asset"])
+        if self.index:
+            messages["index"] = table.parsed(self.index, parse_index)
+        if self.time or self.index:
+            messages["key"] = table.column("hash(*COLUMNS(*))").view(np.int64)
+        messages["arrival"] = messages["time"]
+        values = np.full((table.rows, len(self._found)), np.nan)
+        for position, (name, column) in enumerate(self._found.items()):
+            if column:
+                values[:, position] = self._values(name, column)
+        readings, order = Readings(messages, values), messages["index" if self.index else "time"]
+        return readings[np.argsort(order, kind="stable")] if (order[1:] < order[:-1]).any() else readings
+
+    def _special(self, option: str, given: str | None) -> str | None:
+        column = find_column(given or option, self._header)
+        if given and not column:
+            raise ValueError(f"--{option}: {not_one_of(given, 'a column', self._header)}")
+        return column
+
+    def _values(self, name: str, column: str) -> NDArray[np.float64]:
+        table, parse = self._table, partial(parse_value, name=name, states=self._states[name])
+        if self._states[name]:
+            return table.parsed(column, parse)
+        number = f"TRY_CAST({quoted(column)} AS DOUBLE)"
+        values = table.column(f"coalesce({number}, 'nan'::DOUBLE)")
+        if np.isnan(values).any() and table.scalar(f"count({quoted(column)}) > count({number})"):
+            values = np.where(np.isnan(values), table.parsed(column, parse, f"{number} IS NULL"), values)
+        return values
+
+
+def _asset_number(roster: Roster, cell: str | None) -> int:
+    if not cell or not cell.strip():
+        raise ValueError("this row names no asset")
+    return roster[cell.strip()]

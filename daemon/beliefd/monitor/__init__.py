@@ -1,0 +1,1 @@
+"""The core with no I/O: readings and the time in, reports and advice out."""

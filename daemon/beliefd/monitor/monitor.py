@@ -1,0 +1,204 @@
+"""One model watching its assets. `run` and `replay` are thin shells around this."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.compiled.kernel import specialise
+from beliefd.compiled.record import Structured
+from beliefd.decision.assessment import Assessment, plan_assessment
+from beliefd.model.definition import Model
+from beliefd.model.terms import Name, evaluate
+from beliefd.monitor.adviser import Adviser, review
+from beliefd.monitor.forecasts import forecast_overdue
+from beliefd.monitor.pulse import Pulse
+from beliefd.monitor.seen import ENTRY, Seen
+from beliefd.monitor.settings import Settings
+from beliefd.monitor.sources import Sources
+from beliefd.monitor.timeline import ASSET, LONGEST_HELD_RUN, Timeline, Verdict, place
+from beliefd.monitor.updates import Updates
+from beliefd.monitor.window import Window
+from beliefd.network.lower import lower
+from beliefd.readings.columns import MESSAGE, Readings, Roster
+from beliefd.readings.times import NEVER, NO_TIME
+
+MAX_UPDATES = 4096  # in one tick; further messages wait for the next
+_WORK_PER_TICK = 5_000_000  # multiplications spent on gaps by an engine that cannot leap
+
+
+class Dropped(NamedTuple):
+    """A message that came too late to count."""
+
+    asset: str
+    source: str
+    clock_offset: int | None  # its stamp less its arrival
+
+
+class Outcome(NamedTuple):
+    """What a tick found. The arrays are valid until the next tick."""
+
+    updates: Structured  # of UPDATE, in order
+    figures: NDArray[np.float64]  # (updates, columns), laid out as the monitor's `assessment` says
+    conflict: NDArray[np.bool_]  # (at least updates, readings), for the updates that are `troubled`
+    silent: NDArray[np.bool_]
+    dropped: list[Dropped]
+
+    def rows(self, chosen: NDArray[np.int64]) -> "Outcome":
+        """A copy of some of the updates."""
+        updates, figures, conflict, silent = (array.take(chosen, axis=0) for array in self[:4])
+        return Outcome(updates, figures, conflict, silent, [])
+
+
+def assess(model: Model, settings: Settings) -> Assessment:
+    """Plans a monitor's engine, without compiling it."""
+    network = lower(model, list(settings.constants), settings.findings)
+    return plan_assessment(network, model.publish if settings.publish is None else settings.publish)
+
+
+class Monitor:
+    def __init__(self, name: str, model: Model, settings: Settings) -> None:
+        self.name, self.model, self.settings = name, model, settings
+        self.assessment = assess(model, settings)
+        self.assets = Roster(max(settings.max_assets, len(settings.listed)))
+        for listed in settings.listed:
+            self.assets[listed]
+        self.nothing = Readings(np.zeros(0, MESSAGE), np.zeros((0, len(self.assessment.network.readings))))
+        self._waiting: Readings | None = None
+        self._dropped: list[Dropped] = []
+        self._timeline = timeline = _empty_timeline(self.assessment, settings)
+        self._batch, self._updates = timeline.window.batch, timeline.updates
+        self._adviser = Adviser(
+            batch=self._batch,
+            updates=self._updates,
+            first_utility=self.assessment.utilities.start,
+            advised=np.zeros(0, np.int64),
+        )
+        self._capacity = self._messages_until_tidying = 0
+        self._make_room(0)
+        self._advance = self.assessment.engine.advance
+        self._place = specialise(place, timeline, self.nothing.messages, np.zeros((2, 2)))
+        self._review = specialise(review, self._adviser)
+        self._forecast_overdue = specialise(forecast_overdue, timeline, 0, 0) if settings.live else None
+
+    def tick(self, readings: Readings, now: int) -> Outcome:
+        """Take in what has arrived and say what follows from it."""
+        self.filter(readings, now)
+        return self.decide()
+
+    def filter(self, readings: Readings, now: int) -> None:
+        """The first half of a tick: readings into slices, and slices into beliefs."""
+        timeline = self._timeline
+        if self.model.ranges:
+            readings = Readings(readings.messages, self.model.within_ranges(readings.values))
+        if self._waiting is not None:
+            readings, self._waiting = self._waiting + readings, None
+        self._messages_until_tidying -= len(readings.messages)
+        if self._messages_until_tidying < 0 or len(self.assets) > self._capacity:
+            self._make_room(len(readings))
+        self._dropped = []
+        if self._place(timeline, readings.messages, readings.values):
+            self._set_aside(readings)
+        if self._forecast_overdue and now >= timeline.next_due:
+            self._forecast_overdue(timeline, len(self.assets), now)
+        self._advance(self._batch, timeline.window.rows)
+
+    def decide(self) -> Outcome:
+        """The second half: beliefs into advice."""
+        count, updates = self._review(self._adviser), self._updates
+        return Outcome(
+            updates.entries[:count], updates.figures[:count], updates.conflict, updates.silent, self._dropped
+        )
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether messages were put off, so that the next tick should come at once."""
+        return self._waiting is not None
+
+    @property
+    def next_due(self) -> int:
+        """When to tick even if nothing arrives, because an asset may be stale by then."""
+        return self._timeline.next_due
+
+    def tally(self) -> dict[str, int]:
+        """How many messages have met each fate."""
+        counts = self._timeline.tally
+        return {verdict.name.lower(): int(counts[verdict]) for verdict in Verdict if verdict != Verdict.PUT_OFF}
+
+    @property
+    def restamped(self) -> int:
+        """How many messages were taken at their arrival because their stamp could not be right."""
+        return self._timeline.restamped
+
+    @property
+    def stale_assets(self) -> int:
+        return int(self._timeline.assets["stale"].sum())
+
+    def _set_aside(self, readings: Readings) -> None:
+        verdicts = self._timeline.verdicts[: len(readings)]
+        if (put_off := verdicts == Verdict.PUT_OFF).any():
+            self._waiting = readings[put_off]
+        late = readings.messages[verdicts == Verdict.LATE][["asset", "source", "time", "arrival"]]
+        self._dropped = [
+            Dropped(
+                self.assets.names[asset],
+                self.settings.sources[source].name,
+                None if time == NO_TIME else time - arrival,
+            )
+            for asset, source, time, arrival in late.tolist()
+        ]
+
+    def _make_room(self, messages: int) -> None:
+        timeline = self._timeline
+        if len(self.assets) > self._capacity:
+            self._capacity = capacity = max(64, len(self.assets) * 3 // 2)
+            timeline.grow(capacity, "assets", "presets", "preset_sources", "previous")
+            timeline.pulse.grow(capacity, "rhythms")
+            timeline.window.make_room(capacity)
+            self._adviser.grow(capacity, "advised")
+            self._batch.constants = self._constants(capacity)
+        if timeline.seen.count + messages >= timeline.seen.limit:
+            timeline.seen.make_room(timeline.window, messages)
+        if messages > len(timeline.verdicts):
+            timeline.grow(messages, "verdicts")
+        self._messages_until_tidying = min(timeline.seen.limit - timeline.seen.count, len(timeline.verdicts)) - messages
+
+    def _constants(self, capacity: int) -> NDArray[np.float64]:
+        """(assets, own constants). An asset that is not listed has the model's."""
+        usual, own = self.model.constant_values(), self.settings.constants
+        constants = np.tile([evaluate(usual[Name(name)], {}) for name in own], (capacity, 1)).astype(float)
+        for column, values in enumerate(own.values()):
+            constants[: len(values), column] = values
+        return constants
+
+
+def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
+    network, engine = assessment.network, assessment.engine
+    step, width = network.model.step if isinstance(network.model.step, int) else 0, len(network.readings)
+    sources = Sources.of(network, settings.sources)
+    headroom = 4 * (settings.lateness + 2) + LONGEST_HELD_RUN
+    window = Window.empty(
+        engine, settings.lateness, MAX_UPDATES + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())
+    )
+    return Timeline(
+        step=step,
+        static=network.model.step is None,
+        live=settings.live,
+        stride=NEVER if engine.leaps else max(1, _WORK_PER_TICK // engine.cost),
+        headroom=headroom,
+        sources=sources,
+        window=window,
+        pulse=Pulse.empty(width, step, sources, settings),
+        seen=Seen(table=np.zeros(0, ENTRY), count=0, limit=0),
+        updates=Updates.empty(MAX_UPDATES, window.batch.answers.shape[1], width),
+        assets=np.zeros(0, ASSET),
+        presets=np.zeros((0, width)),
+        preset_sources=np.zeros((0, width), np.int64),
+        previous=np.zeros((0, width)),
+        tick=0,
+        strides_left=0,
+        verdicts=np.zeros(MAX_UPDATES, np.int64),
+        tally=np.zeros(len(Verdict), np.int64),
+        restamped=0,
+        next_due=NO_TIME,
+    )

@@ -1,0 +1,74 @@
+"""Who is still reporting: when each asset turns stale and each sensor silent, by the daemon's clock."""
+
+from typing import Annotated
+
+import numpy as np
+
+from beliefd.compiled.kernel import inline, kernel
+from beliefd.compiled.record import Record, Structured, array_of
+from beliefd.monitor.settings import Settings
+from beliefd.monitor.sources import Sources
+from beliefd.readings.times import SECOND
+
+RHYTHM = np.dtype(
+    [
+        ("beats", np.int64),
+        ("last_beat", np.int64),
+        ("intervals", np.float32, 3),  # the last three; their median is the usual one
+        ("usual", np.float32),
+        ("due", np.int64),  # when it is overdue
+    ]
+)
+_STEPS, _INTERVALS = 10, 3  # of patience
+_WITHOUT_STEP = 60 * SECOND
+
+
+class Pulse(Record):
+    rhythms: Annotated[Structured, array_of(RHYTHM, 2)]  # (assets, 1 + readings); the asset's own is first
+    stale_after: int  # 0 to go by the usual interval
+    least_patience: int
+    burst: int  # messages closer together than this are one beat
+    least_hold: int  # of all the inputs: if every one reports only changes, silence says nothing
+
+    @classmethod
+    def empty(cls, width: int, step: int, sources: Sources, settings: Settings) -> "Pulse":
+        """`step` is 0 unless it is a duration."""
+        return cls(
+            rhythms=np.zeros((0, 1 + width), RHYTHM),
+            stale_after=settings.stale_after or 0,
+            least_patience=_STEPS * step or _WITHOUT_STEP,
+            burst=step // 2 or SECOND,
+            least_hold=int(sources.patience.min()),
+        )
+
+    @inline
+    def patience(self, asset: int, column: int) -> int:
+        """Column -1 is the asset itself."""
+        usual = int(_INTERVALS * self.rhythms[asset, 1 + column]["usual"])
+        return self.stale_after or max(self.least_patience, usual, self.least_hold)
+
+    @inline
+    def beat(self, asset: int, column: int, arrival: int, hold: int) -> None:
+        """A sign of life, which is good for at least `hold`."""
+        rhythm = self.rhythms[asset, 1 + column]
+        interval, intervals = arrival - rhythm["last_beat"], rhythm["intervals"]
+        if interval >= self.burst or not rhythm["beats"]:
+            if rhythm["beats"]:
+                a, b = (interval, interval) if rhythm["beats"] == 1 else (int(intervals[1]), int(intervals[2]))
+                intervals[0], intervals[1], intervals[2] = a, b, interval
+                rhythm["usual"] = max(min(a, b), min(max(a, b), interval))
+            rhythm["beats"] += 1
+            rhythm["last_beat"] = arrival
+        rhythm["due"] = arrival + max(self.patience(asset, column), hold)
+
+    @inline
+    def is_silent(self, asset: int, column: int, now: int) -> bool:
+        rhythm = self.rhythms[asset, 1 + column]
+        return bool(rhythm["beats"] and rhythm["due"] < now)
+
+    @kernel
+    def postpone(self, asset: int, now: int) -> None:
+        """A stale asset has been reported on. The next forecast is due when its next message would be."""
+        rhythm, patience = self.rhythms[asset, 0], self.patience(asset, -1)
+        usual = int(rhythm["usual"]) or patience
+        rhythm["due"] = now + min(patience, max(usual, 2 * self.burst, SECOND))

@@ -1,0 +1,96 @@
+"""An outcome as JSON: reports, and advice.
+
+Everything in a report that is the same from one to the next is encoded once, as a template.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from beliefd.monitor.monitor import Monitor, Outcome
+from beliefd.readings.times import NO_TIME, format_time
+
+_encode = msgspec.json.Encoder().encode
+_GAP = msgspec.Raw(b"\0")  # no JSON text can hold this byte
+
+
+def _template(shape: dict[str, Any]) -> bytes:
+    """With `%b` for each gap, and without the closing brace."""
+    return _encode(shape)[:-1].replace(b"%", b"%%").replace(b"\0", b"%b")
+
+
+@lru_cache(maxsize=1024)
+def _time(instant: int) -> bytes:
+    return _encode(None if instant == NO_TIME else format_time(instant))
+
+
+class Reporter:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, self._names = monitor, monitor.assets.names
+        self._indexed = monitor.model.step == "message"
+        self._width = monitor.assessment.utilities.stop
+        decision = monitor.model.decision
+        self._options = decision.options if decision else ()
+        self._templates = [
+            [self._report_template(stale, best) for best in self._options or [""]] for stale in (False, True)
+        ]
+
+    def reports(self, outcome: Outcome, updates: list[tuple[Any, ...]]) -> list[bytes]:
+        """Each report up to its closing brace, so that the sender can add to it.
+
+        `updates` is `outcome.updates.tolist()`, which a caller often has a use for too.
+        """
+        # One call encodes every number of the tick, several times faster than formatting each.
+        figures = _encode(outcome.figures.ravel().tolist())[1:-1].split(b",")
+        templates, names, width, indexed = self._templates, self._names, self._width, self._indexed
+        reports: list[bytes] = []
+        start = 0
+        for asset, time, slice_number, _, stale, troubled, _, best, _ in updates:
+            report = templates[stale][best] % (_encode(names[asset]), _time(time), *figures[start : start + width])
+            if indexed or time == NO_TIME:
+                report += b',"index":%d' % slice_number
+            if troubled:
+                report += self._troubles(outcome, len(reports))
+            reports.append(report)
+            start += width
+        return reports
+
+    def lines(self, outcome: Outcome) -> bytes:
+        """The reports as JSON Lines."""
+        return b"}\n".join([*self.reports(outcome, outcome.updates.tolist()), b""])
+
+    def advice(self, outcome: Outcome, index: int) -> bytes:
+        monitor, update = self._monitor, outcome.updates[index]
+        assert monitor.model.decision
+        utilities = outcome.figures[index, monitor.assessment.utilities].tolist()
+        return _encode(
+            {
+                "monitor": monitor.name,
+                "asset": self._names[update["asset"]],
+                "time": msgspec.Raw(_time(int(update["time"]))),
+                "stale": bool(update["stale"]),
+                "decision": monitor.model.decision.name,
+                "best": self._options[update["best"]],
+                "expected_utility": dict(zip(self._options, utilities, strict=True)),
+            }
+        )
+
+    def _report_template(self, stale: bool, best: str) -> bytes:
+        monitor = self._monitor
+        belief = {
+            name: dict.fromkeys(monitor.model.variables[name].states or ("mean", "sd"), _GAP)
+            for name in monitor.assessment.beliefs
+        }
+        shape = {"monitor": monitor.name, "asset": _GAP, "time": _GAP, "stale": stale, "belief": belief}
+        shape["log_likelihood"] = _GAP
+        if decision := monitor.model.decision:
+            shape["decisions"] = {decision.name: {"best": best, "expected_utility": dict.fromkeys(self._options, _GAP)}}
+        return _template(shape)
+
+    def _troubles(self, outcome: Outcome, index: int) -> bytes:
+        readings = self._monitor.assessment.network.readings
+        marks = {"conflict": outcome.conflict[index], "silent": outcome.silent[index]}
+        named = {key: [readings[column] for column in np.flatnonzero(row)] for key, row in marks.items() if row.any()}
+        return b"," + _encode(named)[1:-1]

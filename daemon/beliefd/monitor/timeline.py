@@ -1,0 +1,280 @@
+"""The rules of time and evidence: which slice a reading belongs to, and whether it counts.
+
+Messages are placed one by one, in order, and nothing here depends on where a tick begins or ends.
+A message is put off to a later tick, with all that follow it for its asset, only to bound the work.
+"""
+
+import math
+from enum import IntEnum
+from typing import Annotated, Any
+
+import numpy as np
+
+from beliefd.compiled.kernel import entry, inline, kernel
+from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
+from beliefd.monitor.pulse import Pulse
+from beliefd.monitor.seen import Seen
+from beliefd.monitor.sources import Sources
+from beliefd.monitor.updates import Updates
+from beliefd.monitor.window import Window
+from beliefd.readings.times import NEVER, NO_TIME, SECOND
+
+LONGEST_HELD_RUN = 256  # slices between two in the ring while a value is held
+_MOST_STRIDES = 1_000_000  # in one gap, for an engine that cannot leap
+_YEAR_2001 = 978_307_200 * SECOND
+
+
+class Verdict(IntEnum):
+    TAKEN = 0
+    DUPLICATE = 1
+    UNCHANGED = 2  # only a sign of life
+    RETAINED = 3  # only set inputs and held sensors
+    LATE = 4
+    PUT_OFF = 5
+
+
+ASSET = np.dtype(
+    [
+        ("known", np.bool_),
+        ("stale", np.bool_),
+        ("running_late", np.bool_),  # whether every reading since `late_since` was too late
+        ("renumbered", np.bool_),  # whether its ring starts with a belief that cannot be computed again
+        ("has_forecast", np.bool_),
+        ("has_presets", np.bool_),
+        ("late_since", np.int64),
+        ("put_off_in", np.int64),  # the tick in which it last had to wait
+        ("time", np.int64),  # of its newest reading
+    ],
+    align=True,
+)
+
+
+class Timeline(Record):
+    step: int  # 0 unless it is a duration
+    static: bool
+    live: bool
+    stride: int  # slices that an asset may be moved in one go
+    headroom: int  # the most rows that one message can add to the batch
+    sources: Sources
+    window: Window
+    pulse: Pulse
+    seen: Seen
+    updates: Updates
+    assets: Annotated[Structured, array_of(ASSET)]
+    # (assets, readings):
+    presets: Floats2  # retained values, waiting for a slice
+    preset_sources: Ints2  # 1 + the source of each; 0 if none
+    previous: Floats2  # the last value from a source that repeats itself
+    # This tick:
+    tick: int
+    strides_left: int
+    verdicts: Ints
+    # Since the start:
+    tally: Ints  # by verdict
+    restamped: int
+    next_due: int
+
+    @kernel
+    def place(self, message: Any, values: Floats2, row: int) -> int:
+        """One message, whose readings are `values[row]`. Returns its verdict."""
+        asset, window = message["asset"], self.window
+        state = self.assets[asset]
+        if not state["known"]:
+            self.meet(asset, message["arrival"])
+        if state["put_off_in"] == self.tick or not self.has_room():
+            return self._put_off(asset)
+        stamped = message["time"] != NO_TIME or message["index"] != NO_TIME
+        if message["retained"] and not stamped:
+            return self._preset(asset, message["source"], values, row)
+        if (stamped or message["redelivered"]) and self.seen.has(message["key"], asset, window):
+            return Verdict.DUPLICATE.value
+        if self._only_repeats(message, values, row):
+            self._note_life(message, values, row)
+            return Verdict.UNCHANGED.value
+
+        time = self._time_of(message)
+        slice_number = self._slice_of(asset, time, message["index"])
+        if self._is_too_late(asset, slice_number, message["arrival"]):
+            return Verdict.LATE.value
+        if not self._approach(asset, slice_number):
+            return self._put_off(asset)
+        self.restamped += message["time"] != NO_TIME and message["time"] != time
+        state["time"] = max(state["time"], time)
+        position = window.open(asset, slice_number)
+        self._merge(asset, position, message["source"], time, values, row)
+        window.recompute(asset, position)
+        if message["key"]:
+            self.seen.add(message["key"], asset, slice_number)
+        self._note_life(message, values, row)
+        state["has_forecast"] = False
+        clocked = self.step > 0 and time != NO_TIME and message["index"] == NO_TIME
+        self.report(asset, window.slices[window.newest(asset)], clocked, message["arrival"], message["arrival"])
+        return Verdict.TAKEN.value
+
+    @kernel
+    def meet(self, asset: int, now: int) -> None:
+        """From now on the asset can go stale."""
+        self.assets[asset]["known"], self.assets[asset]["time"] = True, NO_TIME
+        self.pulse.rhythms[asset, 0]["due"] = now + self.pulse.patience(asset, -1)
+        self.next_due = min(self.next_due, self.pulse.rhythms[asset, 0]["due"])
+        for column in range(self.previous.shape[1]):
+            self.previous[asset, column] = math.nan
+
+    @inline
+    def has_room(self) -> bool:
+        rows_left = len(self.window.rows) - self.window.batch.count
+        return rows_left >= self.headroom and self.updates.count < len(self.updates.entries)
+
+    @inline
+    def _put_off(self, asset: int) -> int:
+        self.assets[asset]["put_off_in"] = self.tick
+        return Verdict.PUT_OFF.value
+
+    @inline
+    def _time_of(self, message: Any) -> int:
+        time: int = message["time"]
+        unbelievable = self.live and not _YEAR_2001 <= time <= message["arrival"]
+        return message["arrival"] if time == NO_TIME or unbelievable else time
+
+    @inline
+    def slice_at(self, time: int) -> int:
+        return (2 * time + self.step) // (2 * self.step)
+
+    @inline
+    def _slice_of(self, asset: int, time: int, index: int) -> int:
+        if index != NO_TIME:
+            return index
+        if self.step and time != NO_TIME:
+            return self.slice_at(time)
+        if not self.window.rings[asset]["count"]:
+            return 0
+        # A static network has a slice for each new time, so that the fields of one message share it.
+        same = self.static and time != NO_TIME and time <= self.assets[asset]["time"]
+        return int(self.window.slices[self.window.newest(asset)]) + (0 if same else 1)
+
+    @inline
+    def _is_too_late(self, asset: int, slice_number: int, arrival: int) -> bool:
+        window, state = self.window, self.assets[asset]
+        if window.rings[asset]["count"] and slice_number <= window.slices[window.newest(asset)]:
+            before_start = state["renumbered"] and slice_number <= window.slices[window.slot(asset, 0)]
+            if before_start or not window.is_open(asset, slice_number):
+                if not state["running_late"]:
+                    state["running_late"], state["late_since"] = True, arrival
+                if arrival - state["late_since"] < self.pulse.patience(asset, -1):
+                    return True
+                # Nothing else has come for that long, so its clock was set back.
+                window.renumber(asset, slice_number - 1)
+                state["renumbered"], state["time"] = True, NO_TIME
+        state["running_late"] = False
+        return False
+
+    @inline
+    def stride_from(self, slot: int) -> int:
+        return min(self.stride, LONGEST_HELD_RUN) if self.window.standing_for(slot) else self.stride
+
+    @inline
+    def _approach(self, asset: int, slice_number: int) -> bool:
+        """Cross a long gap by way of empty slices, a bounded piece at a time. False if more is left."""
+        window = self.window
+        while window.rings[asset]["count"]:
+            newest = window.newest(asset)
+            # The last empty slice lies just beyond the reach of late readings, so they never cross the gap.
+            left, stride = slice_number - window.length - window.slices[newest], self.stride_from(newest)
+            if left <= window.length + min(stride, LONGEST_HELD_RUN):
+                break
+            if self.strides_left <= 0 or not self.has_room():
+                return False
+            if left // _MOST_STRIDES > self.stride:
+                window.renumber(asset, slice_number - window.length - _MOST_STRIDES * self.stride)
+            self.strides_left -= min(left, stride) if self.stride < NEVER else 0
+            window.recompute(asset, window.open(asset, window.slices[newest] + min(left, stride)))
+        return self.has_room()
+
+    @inline
+    def _is_repeat(self, asset: int, source: int, column: int, value: float) -> bool:
+        return bool(self.sources.ignores_repeats[source] and self.previous[asset, column] == value)
+
+    @inline
+    def _only_repeats(self, message: Any, values: Floats2, row: int) -> bool:
+        if not self.sources.ignores_repeats[message["source"]]:
+            return False
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            if not math.isnan(value) and not self._is_repeat(message["asset"], message["source"], column, value):
+                return False
+        return True
+
+    @inline
+    def _merge(self, asset: int, position: int, source: int, time: int, values: Floats2, row: int) -> None:
+        window, sources, slot = self.window, self.sources, self.window.slot(asset, position)
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            if self.static and position and window.stamps[slot, column] == NO_TIME:
+                window.stamps[slot, column] = window.stamps[window.slot(asset, position - 1), column]
+            if not math.isnan(value) and not self._is_repeat(asset, source, column, value):
+                window.merge(slot, column, value, time, sources.combine[source, column], sources.hold[source, column])
+                if sources.ignores_repeats[source]:
+                    self.previous[asset, column] = value
+        if self.assets[asset]["has_presets"] and slot == window.newest(asset):
+            self.apply_presets(asset, slot)
+            self.assets[asset]["has_presets"] = False
+            for column in range(values.shape[1]):
+                self.preset_sources[asset, column] = 0
+
+    @kernel
+    def _preset(self, asset: int, source: int, values: Floats2, row: int) -> int:
+        for column in range(values.shape[1]):
+            stands = self.sources.is_input[column] or self.sources.hold[source, column]
+            if stands and not math.isnan(values[row, column]):
+                self.presets[asset, column], self.preset_sources[asset, column] = (values[row, column], 1 + source)
+                self.assets[asset]["has_presets"] = True
+        return Verdict.RETAINED.value
+
+    @kernel
+    def apply_presets(self, asset: int, slot: int) -> None:
+        """Retained values fill what a slice lacks. Any reading that comes later replaces them."""
+        for column in range(self.presets.shape[1]):
+            source = self.preset_sources[asset, column] - 1
+            if source >= 0 and math.isnan(self.window.values[slot, column]):
+                self.window.preset(slot, column, self.presets[asset, column], self.sources.hold[source, column])
+
+    @inline
+    def _note_life(self, message: Any, values: Floats2, row: int) -> None:
+        asset, arrival, pulse, alive = message["asset"], message["arrival"], self.pulse, False
+        for column in range(values.shape[1]):
+            if not math.isnan(values[row, column]):
+                alive = True
+                if not self.sources.is_input[column]:
+                    pulse.beat(asset, column, arrival, self.sources.patience[message["source"]])
+        if alive:
+            pulse.beat(asset, -1, arrival, 0)
+            self.assets[asset]["stale"] = False
+            self.next_due = min(self.next_due, pulse.rhythms[asset, 0]["due"])
+
+    @kernel
+    def report(self, asset: int, slice_number: int, clocked: bool, arrival: int, now: int) -> None:
+        """The batch's last row is to be reported."""
+        updates, state = self.updates, self.assets[asset]
+        update, troubled = updates.entries[updates.count], False
+        for column in range(updates.silent.shape[1]):
+            silent = not state["stale"] and self.pulse.is_silent(asset, column, now)
+            updates.silent[updates.count, column] = silent
+            troubled |= silent
+        update["asset"], update["slice"], update["arrival"] = asset, slice_number, arrival
+        update["time"] = slice_number * self.step if clocked else state["time"]
+        update["stale"], update["troubled"], update["row"] = (state["stale"], troubled, self.window.batch.count - 1)
+        updates.count += 1
+
+
+@entry
+def place(timeline: Timeline, messages: Structured, values: Floats2) -> int:
+    """Begin a tick with these messages. Returns how many were late or put off."""
+    timeline.tick += 1
+    timeline.strides_left = timeline.stride
+    timeline.window.batch.count = timeline.updates.count = 0
+    unfinished = 0
+    for row in range(len(messages)):
+        timeline.verdicts[row] = verdict = timeline.place(messages[row], values, row)
+        timeline.tally[verdict] += 1
+        unfinished += verdict >= Verdict.LATE.value
+    return unfinished

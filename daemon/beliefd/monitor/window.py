@@ -1,0 +1,217 @@
+"""Each asset's newest slices: what was read in them, and where the belief after each is kept.
+
+An asset's slices with readings sit in a ring, oldest first. The ring holds every one that a late
+reading may still change, and one more to start again from. A slice's *slot* is both its row here
+and the row of its belief in the pool. Changing a slice does no inference: it adds rows to a batch,
+which the engine carries out when the whole tick has been placed.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from beliefd.compiled.kernel import inline, kernel
+from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
+from beliefd.inference.batch import NOWHERE, Batch
+from beliefd.inference.engine import Engine
+from beliefd.readings.columns import Combine
+from beliefd.readings.times import NO_TIME
+
+RING = np.dtype([("head", np.int64), ("count", np.int64)])
+HOLD = np.dtype(
+    [
+        ("own", np.float64),  # what this slice's latest reading leaves standing
+        ("own_for", np.int64),  # for how many more slices; 0 if it has none
+        ("value", np.float64),  # what stands after this slice, whichever slice it came from
+        ("left", np.int64),  # and for how many more
+    ]
+)
+
+
+class Window(Record):
+    length: int  # of a ring. One more slot after each ring is for the asset's forecast.
+    rings: Annotated[Structured, array_of(RING)]  # by asset
+    # By slot. The last two have no columns unless some input combines, or holds.
+    slices: Ints
+    values: Floats2
+    stamps: Ints2
+    counts: Ints2
+    holds: Annotated[Structured, array_of(HOLD, 2)]
+    # The work for the engine:
+    batch: Batch
+    rows: Floats2
+
+    @classmethod
+    def empty(cls, engine: Engine, lateness: int, rows: int, combines: bool, holds: bool) -> "Window":
+        width = engine.method.frame.reading_count
+        return cls(
+            length=lateness + 2,
+            rings=np.zeros(0, RING),
+            slices=np.zeros(0, np.int64),
+            values=np.zeros((0, width)),
+            stamps=np.zeros((0, width), np.int64),
+            counts=np.zeros((0, width * combines), np.int64),
+            holds=np.zeros((0, width * holds), HOLD),
+            batch=engine.batch(rows),
+            rows=np.zeros((rows, width)),
+        )
+
+    def make_room(self, assets: int) -> None:
+        self.grow(assets, "rings")
+        self.grow(assets * (self.length + 1), "slices", "values", "stamps", "counts", "holds")
+        self.batch.grow(assets * (self.length + 1), "pool")
+
+    @inline
+    def slot(self, asset: int, position: int) -> int:
+        around: int = self.rings[asset]["head"] + position
+        return asset * (self.length + 1) + (around if around < self.length else around - self.length)
+
+    @inline
+    def newest(self, asset: int) -> int:
+        """The slot of the newest slice, of an asset that has one."""
+        return self.slot(asset, self.rings[asset]["count"] - 1)
+
+    @inline
+    def forecast_slot(self, asset: int) -> int:
+        return asset * (self.length + 1) + self.length
+
+    @inline
+    def is_open(self, asset: int, slice_number: int) -> bool:
+        """Whether a late reading could still go into this slice."""
+        return bool(0 <= self.slices[self.newest(asset)] - slice_number <= self.length - 2)
+
+    @kernel
+    def open(self, asset: int, slice_number: int) -> int:
+        """The position of a slice in the ring, where it is put, empty, if it is new."""
+        ring = self.rings[asset]
+        position: int = ring["count"]
+        while position and self.slices[self.slot(asset, position - 1)] >= slice_number:
+            position -= 1
+        if position < ring["count"] and self.slices[self.slot(asset, position)] == slice_number:
+            return position
+        if ring["count"] == self.length:
+            ring["head"] = ring["head"] + 1 if ring["head"] + 1 < self.length else 0
+            ring["count"] -= 1
+            position -= 1
+        for later in range(ring["count"], position, -1):
+            self._move(self.slot(asset, later - 1), self.slot(asset, later))
+        ring["count"] += 1
+        self.clear(self.slot(asset, position), slice_number)
+        return position
+
+    @kernel
+    def renumber(self, asset: int, slice_number: int) -> None:
+        """Keep the newest belief alone, and call its slice by another number."""
+        ring, newest = self.rings[asset], self.newest(asset)
+        ring["head"], ring["count"] = newest - asset * (self.length + 1), 1
+        self.slices[newest] = slice_number
+
+    @kernel
+    def clear(self, slot: int, slice_number: int) -> None:
+        self.slices[slot] = slice_number
+        values, stamps = self.values, self.stamps
+        for column in range(values.shape[1]):
+            values[slot, column], stamps[slot, column] = math.nan, NO_TIME
+        for column in range(self.counts.shape[1]):
+            self.counts[slot, column] = 0
+        for column in range(self.holds.shape[1]):
+            self.holds[slot, column]["own_for"] = 0
+
+    @kernel
+    def _move(self, source: int, target: int) -> None:
+        self.slices[target] = self.slices[source]
+        for column in range(self.values.shape[1]):
+            self.values[target, column] = self.values[source, column]
+            self.stamps[target, column] = self.stamps[source, column]
+        for column in range(self.counts.shape[1]):
+            self.counts[target, column] = self.counts[source, column]
+        for column in range(self.holds.shape[1]):
+            self.holds[target, column] = self.holds[source, column]
+
+    @inline
+    def merge(self, slot: int, column: int, value: float, time: int, combine: int, hold: int) -> None:
+        """One more reading for a slice. `hold` is for how many more slices it stands."""
+        latest = time >= self.stamps[slot, column]
+        if combine == Combine.FRACTION.value:
+            value = 1.0 if value else 0.0
+        if latest:
+            self.stamps[slot, column] = time
+            if self.holds.shape[1]:
+                self.holds[slot, column]["own"], self.holds[slot, column]["own_for"] = value, hold or -1
+        if combine != Combine.LATEST.value:
+            self.counts[slot, column] += 1
+            self.values[slot, column] = _combined(self.values[slot, column], value, self.counts[slot, column], combine)
+        elif latest:
+            self.values[slot, column] = value
+
+    @kernel
+    def preset(self, slot: int, column: int, value: float, hold: int) -> None:
+        """A value that has no time and is no sample."""
+        self.values[slot, column] = value
+        if self.holds.shape[1]:
+            self.holds[slot, column]["own"], self.holds[slot, column]["own_for"] = value, hold
+
+    @inline
+    def standing_for(self, slot: int) -> int:
+        """For how many slices after this one some held value stands."""
+        longest = 0
+        for column in range(self.holds.shape[1]):
+            longest = max(longest, self.holds[slot, column]["left"])
+        return longest
+
+    @kernel
+    def recompute(self, asset: int, position: int) -> None:
+        """Ask for the beliefs from a position on. The batch's last row is then the newest slice."""
+        source = self.slot(asset, position - 1) if position else NOWHERE
+        for later in range(position, self.rings[asset]["count"]):
+            target = self.slot(asset, later)
+            self.compute(asset, source, target, self.slices[target] - self.slices[source] if later else 1)
+            source = target
+
+    @kernel
+    def compute(self, asset: int, source: int, target: int, gap: int) -> None:
+        """Ask for the belief in `target` from the one `gap` slices earlier in `source`."""
+        holds, rows = self.holds, self.rows
+        held = 0 if source == NOWHERE else min(self.standing_for(source), gap - 1)
+        for passed in range(1, held + 1):
+            row = self._add_row(asset, source if passed == 1 else target, target, 1)
+            for column in range(holds.shape[1]):
+                hold = holds[source, column]
+                rows[row, column] = hold["value"] if hold["left"] >= passed else math.nan
+        row = self._add_row(asset, target if held else source, target, gap - held)
+        for column in range(rows.shape[1]):
+            rows[row, column] = self.values[target, column]
+        for column in range(holds.shape[1]):
+            hold = holds[target, column]
+            if hold["own_for"]:
+                hold["value"], hold["left"] = hold["own"], hold["own_for"]
+            elif source != NOWHERE and holds[source, column]["left"] >= gap:
+                hold["value"], hold["left"] = (holds[source, column]["value"], holds[source, column]["left"] - gap)
+                rows[row, column] = hold["value"]
+            else:
+                hold["left"] = 0
+
+    @inline
+    def _add_row(self, asset: int, source: int, target: int, gap: int) -> int:
+        batch = self.batch
+        row = batch.count
+        batch.owner[row], batch.source[row], batch.target[row], batch.gap[row] = asset, source, target, gap
+        batch.count = row + 1
+        return row
+
+
+@kernel
+def _combined(so_far: float, value: float, count: int, combine: int) -> float:
+    """`count` includes the new value."""
+    if combine == Combine.COUNT.value:
+        return float(count)
+    if count == 1:
+        return value
+    if combine == Combine.SUM.value:
+        return so_far + value
+    if combine == Combine.MIN.value:
+        return min(so_far, value)
+    if combine == Combine.MAX.value:
+        return max(so_far, value)
+    return so_far + (value - so_far) / count

@@ -1,0 +1,1 @@
+"""The asyncio shell around the monitors: broker, HTTP, metrics and systemd."""

@@ -1,0 +1,220 @@
+"""The connection to the broker. No other module knows the MQTT client.
+
+Each connection gets a new client, which subscribes again and is told the retained messages again,
+so nothing depends on what the broker remembered.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import random
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from mqttium import MQTTProtocolVersion
+from mqttium.api import AsyncClient, Properties, PublishMessage, PublishReceipt, SubscribeOptions
+from mqttium.errors import (
+    ConnectError,
+    ConnectRefusedError,
+    FlowControlError,
+    MQTTError,
+    NotConnectedError,
+    SubscribeError,
+)
+
+from beliefd.service.addresses import Broker
+from beliefd.service.throttle import Throttle
+
+log = logging.getLogger(__name__)
+
+_FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
+_TIMEOUT, _GOODBYE_TIMEOUT = 10.0, 3.0
+_SESSION_SECONDS = 24 * 3600
+_MOST_WAITING = 100_000  # beyond this, even retained messages are merged by topic
+_WRONG_VERSION, _BAD_LOGIN = (0x01, 0x84), (0x04, 0x05, 0x86, 0x87)
+
+
+class Message(Protocol):
+    @property
+    def topic(self) -> str: ...
+    @property
+    def payload(self) -> bytes: ...
+    @property
+    def retain(self) -> bool: ...
+    @property
+    def dup(self) -> bool: ...
+    @property
+    def mid(self) -> int | None: ...
+
+
+class Link:
+    """Stays connected for as long as `run` runs. With a `status` topic, it also keeps its session."""
+
+    def __init__(self, broker: Broker, client_id: str, status: str | None = None) -> None:
+        self.broker, self._client_id, self._status = broker, client_id, status
+        self.ready = asyncio.Event()  # connected and subscribed
+        self.tried = asyncio.Event()  # the first attempt is over, whatever came of it
+        self.problem = "not connected yet"
+        self.connections = self.merged = 0
+        self._client: AsyncClient | None = None
+        self._retained: dict[str, bytes] = {status: b"online"} if status else {}
+        self._waiting: dict[object, PublishMessage] = {}
+        self._serials = itertools.count()
+        self._wake = asyncio.Event()
+        self._last_receipt: PublishReceipt | None = None
+        self._throttle = Throttle(log)
+
+    async def run(self, filters: Iterable[str] = (), on_message: Callable[[Message], None] | None = None) -> None:
+        delay, clock = _FIRST_DELAY, asyncio.get_running_loop().time
+        while True:
+            began = clock()
+            try:
+                await self._serve(sorted(set(filters)), on_message)
+            except (MQTTError, OSError) as error:
+                self.problem = _explain(error)
+                self._throttle.warn(self.problem, "broker %s: %s. Trying again.", self.broker, self.problem)
+            self.tried.set()
+            delay = _FIRST_DELAY if clock() - began > 2 * _TIMEOUT else min(2 * delay, _LONGEST_DELAY)
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
+
+    def report(self, topic: str, payload: bytes) -> None:
+        """At QoS 0. While the broker is slow only the newest of a topic is kept; while it is away, none."""
+        if self._client is None:
+            return
+        if not self._waiting:
+            try:
+                self._client.publish_nowait(topic, payload)
+                return
+            except (FlowControlError, NotConnectedError):
+                pass
+            except MQTTError as error:
+                self._refused(topic, error)
+                return
+        self._wait(topic, PublishMessage(topic, payload))
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """At QoS 1, retained. The newest of each topic goes out again on every connection."""
+        self._retained[topic] = payload
+        if self._client is not None:
+            key = next(self._serials) if len(self._waiting) < _MOST_WAITING else topic
+            self._wait(key, PublishMessage(topic, payload, qos=1, retain=True))
+
+    async def send(self, topic: str, payload: bytes) -> None:
+        """At QoS 1, waiting for room. Raises `ConnectionError` if there is no connection."""
+        if self._client is None:
+            raise ConnectionError(f"broker {self.broker}: {self.problem}")
+        try:
+            self._last_receipt = await self._client.publish(topic, payload, qos=1)
+        except MQTTError as error:
+            raise ConnectionError(f"broker {self.broker}: {_explain(error)}") from None
+
+    async def confirmed(self) -> None:
+        """Wait until the broker has all that was sent. Raises `ConnectionError` if it never will."""
+        try:
+            if self._last_receipt:
+                await self._last_receipt.wait()
+        except MQTTError as error:
+            raise ConnectionError(f"broker {self.broker}: {_explain(error)}") from None
+
+    def _wait(self, key: object, message: PublishMessage) -> None:
+        self.merged += self._waiting.pop(key, None) is not None
+        self._waiting[key] = message
+        self._wake.set()
+
+    def _refused(self, topic: str, error: MQTTError) -> None:
+        self._throttle.warn("publish", "cannot publish to %.200r: %s", topic, error)
+
+    async def _serve(self, filters: list[str], on_message: Callable[[Message], None] | None) -> None:
+        """One connection, until it fails or is cancelled."""
+        client, version = await self._connect(on_message)
+        try:
+            self._client = client
+            if filters:
+                await client.subscribe([(topic, SubscribeOptions(qos=1)) for topic in filters])
+            for topic, payload in list(self._retained.items()):
+                self._wait(topic, PublishMessage(topic, payload, qos=1, retain=True))
+            self.connections += 1
+            self.ready.set()
+            self.tried.set()
+            self._throttle.forget()
+            log.info("connected to %s with MQTT %s", self.broker, "5" if version == 5 else "3.1.1")
+            while client.is_connected:
+                self._wake.clear()
+                await self._flush(client)
+                await self._wake.wait()
+            raise ConnectionError(f"the connection was lost ({client.stats().last_disconnect})")
+        finally:
+            self.ready.clear()
+            self._client = None
+            await self._leave(client)
+
+    async def _flush(self, client: AsyncClient) -> None:
+        while self._waiting and client.is_connected:
+            # Each stays on the list until it is out, so that no report can overtake it.
+            for key in list(self._waiting):
+                message = self._waiting[key]
+                try:
+                    await client.publish(message.topic, message.payload, qos=message.qos, retain=message.retain)
+                except MQTTError as error:
+                    if not client.is_connected:
+                        return
+                    self._refused(message.topic, error)
+                if self._waiting[key] is message:
+                    del self._waiting[key]
+
+    async def _leave(self, client: AsyncClient) -> None:
+        with contextlib.suppress(MQTTError, OSError):
+            async with asyncio.timeout(_GOODBYE_TIMEOUT):
+                if client.is_connected and self._status:
+                    await self._flush(client)
+                    await (await client.publish(self._status, b"offline", qos=1, retain=True)).wait()
+        self._waiting.clear()
+        await client.disconnect()
+
+    async def _connect(self, on_message: Callable[[Message], None] | None) -> tuple[AsyncClient, int]:
+        """With MQTT 5, or with 3.1.1 if the broker is there and will not have that."""
+        if not self.broker.embedded:
+            try:
+                return await self._connect_with(MQTTProtocolVersion.MQTTv5, on_message), 5
+            except (MQTTError, OSError) as error:
+                refused = isinstance(error, ConnectRefusedError) and error.reason_code not in _WRONG_VERSION
+                if refused or isinstance(error, ConnectError):
+                    raise
+        return await self._connect_with(MQTTProtocolVersion.MQTTv311, on_message), 4
+
+    async def _connect_with(
+        self, version: MQTTProtocolVersion, on_message: Callable[[Message], None] | None
+    ) -> AsyncClient:
+        broker, lasting = self.broker, bool(self._status) and not self.broker.embedded
+        expiry = Properties({"session_expiry_interval": _SESSION_SECONDS})
+        client = AsyncClient(
+            self._client_id,
+            protocol=version,
+            clean_start=not lasting,
+            connect_properties=expiry if lasting and version is MQTTProtocolVersion.MQTTv5 else None,
+            keepalive=20,
+            username=broker.username,
+            password=broker.password,
+            will=PublishMessage(self._status, b"offline", qos=1, retain=True) if self._status else None,
+            max_inbound_inflight=65535,  # mosquitto 2.0.11 overruns any smaller Receive Maximum
+            message_delivery="callback",
+            connect_timeout=_TIMEOUT,
+            subscribe_timeout=_TIMEOUT,
+        )
+        client.on_message = on_message
+        client.on_disconnect = lambda error: self._wake.set()
+        secure = broker.scheme in ("mqtts", "wss") or None
+        if broker.scheme in ("ws", "wss"):
+            await client.connect_ws(str(broker), ssl=secure)
+        else:
+            await client.connect(broker.host, broker.port, ssl=secure)
+        return client
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, ConnectRefusedError) and error.reason_code in _BAD_LOGIN:
+        return "it refused the username or the password"
+    if isinstance(error, SubscribeError):
+        return f"it refused a subscription ({error})"
+    return str(error) or type(error).__name__

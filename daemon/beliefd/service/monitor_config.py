@@ -1,0 +1,147 @@
+"""One monitor of a config: its model, its settings and its inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+from beliefd.files.document import Document, Keys
+from beliefd.files.problems import not_one_of
+from beliefd.history.assets import read_assets
+from beliefd.model.definition import Model, Role
+from beliefd.model.load import find_model, load_model, published
+from beliefd.monitor.settings import MAX_LATENESS, Settings
+from beliefd.readings.columns import Combine, Source
+from beliefd.readings.times import parse_duration, parse_timezone, slices_in
+from beliefd.service.schema import InputSection, MonitorSection
+from beliefd.telemetry.payloads import Input
+from beliefd.telemetry.topics import TopicPattern, as_level
+
+
+@dataclass(frozen=True)
+class MonitorConfig:
+    name: str
+    model: Model
+    settings: Settings
+    inputs: tuple[Input, ...]  # one for each of the settings' sources
+
+    def warnings(self) -> Iterator[str]:
+        """What is allowed, but probably not meant."""
+        for source, found in zip(self.settings.sources, self.inputs, strict=True):
+            names = [found.variable] if found.variable else self.model.reading_names
+            noisy = [name for name in names if self._is_noisy(name)]
+            if source.hold and noisy and self.model.step is not None:
+                yield (
+                    f"{source.name} holds {', '.join(noisy)}, so one noisy reading is counted again in every slice"
+                    " and the belief grows too sure. Hold only what is exact, or make it an input."
+                )
+        if all(found.variable for found in self.inputs):
+            fed = {found.variable for found in self.inputs}
+            yield from (f"no input carries {name}." for name in self.model.reading_names if name not in fed)
+
+    def _is_noisy(self, name: str) -> bool:
+        if self.model.variables[name].role is not Role.OBSERVED:
+            return False
+        found = next(conditional for conditional in self.model.later if name in conditional.children)
+        if found.kind == "normal":
+            return any(entry != 0.0 for entry in found.leaves[..., 1:].flat)
+        return bool(found.given) and any(entry not in (0.0, 1.0) for entry in found.leaves.flat)
+
+
+def read_monitor(document: Document, name: str, section: MonitorSection) -> MonitorConfig:
+    """Mistakes go on the document's list."""
+    keys, folder = ("monitors", name), Path(document.file).parent
+    if not name or as_level(name) != name:
+        document.complain(keys, "a monitor's name goes in topics, so it cannot be empty or hold /, + or #.")
+    with document.place((*keys, "model")).blaming():
+        model = load_model(find_model(section.model, folder))
+    settings = Settings(live=True, max_assets=section.max_assets)
+    zone: tzinfo = UTC
+    with document.checking((*keys, "timezone")):
+        zone = parse_timezone(section.timezone)
+    with document.checking((*keys, "lateness")):
+        settings = replace(settings, lateness=_lateness(section.lateness or str(settings.lateness), model))
+    with document.checking((*keys, "stale_after")):
+        settings = replace(settings, stale_after=parse_duration(section.stale_after) if section.stale_after else None)
+    with document.checking((*keys, "publish")):
+        settings = replace(
+            settings, publish=None if section.publish is None else published(section.publish, model.variables)
+        )
+    if section.assets:
+        with document.checking((*keys, "assets")):
+            table = read_assets(folder / section.assets, model)
+            settings = replace(settings, listed=table.names, constants=table.constants)
+    if not section.inputs:
+        document.complain((*keys, "inputs"), "a monitor needs at least one input.")
+    if len({found.index is None for found in section.inputs}) > 1:
+        document.complain((*keys, "inputs"), 'either every input has an "index", or none has.')
+    inputs, sources = [], []
+    for position, found in enumerate(section.inputs):
+        with document.checking((*keys, "inputs", position)):
+            reader = _InputReader(document, (*keys, "inputs", position), found, model)
+            inputs.append(reader.input(name, zone))
+            sources.append(reader.source())
+    return MonitorConfig(name, model, replace(settings, sources=tuple(sources)), tuple(inputs))
+
+
+def _lateness(text: str, model: Model) -> int:
+    if not text.isdecimal() and not isinstance(model.step, int):
+        raise ValueError("the model's step is not a duration, so give a number of slices.")
+    slices = int(text) if text.isdecimal() else slices_in(parse_duration(text), model.step)
+    if slices > MAX_LATENESS:
+        raise ValueError(f"that is {slices:,} slices, and the limit is {MAX_LATENESS:,}.")
+    return slices
+
+
+@dataclass(frozen=True)
+class _InputReader:
+    document: Document
+    keys: Keys
+    section: InputSection
+    model: Model
+
+    def input(self, monitor: str, zone: tzinfo) -> Input:
+        section, readings = self.section, self.model.reading_names
+        named = {("fields", name): name for name in section.fields} | (
+            {("variable",): section.variable} if section.variable else {}
+        )
+        for keys, name in named.items():
+            if name not in readings:
+                self._complain(keys, not_one_of(name, f"a sensor or an input of {self.model.name}", readings))
+        for key in ("fields", "time", "index"):
+            if section.variable and getattr(section, key):
+                self._complain(
+                    (key,), f'a bare value has no "{key}". For a JSON object, use "fields" in place of "variable".'
+                )
+        if section.index and self.model.step != "message":
+            self._complain(("index",), f'"index" is for a model with "step: message", which {self.model.name} is not.')
+        with self.document.place((*self.keys, "topic")).blaming():
+            topic = TopicPattern(section.topic)
+        if section.asset and topic.names_asset:
+            self._complain(("asset",), "the topic names the asset already.")
+        paths = {name: field.path or name for name, field in section.fields.items()}
+        return Input(topic, section.asset or monitor, section.variable, paths, section.time, section.index, zone)
+
+    def source(self) -> Source:
+        section, variables = self.section, self.model.variables
+        numbers = [name for name in self.model.reading_names if not variables[name].states]
+        combine = dict.fromkeys(numbers, section.combine) | {
+            name: field.combine for name, field in section.fields.items() if field.combine
+        }
+        for name in combine.keys() | {section.variable if section.combine else None}:
+            if name in variables and variables[name].states:
+                self._complain(("combine",), f"{name} has states, and only numbers can be combined.")
+        chosen = {name: Combine[how.upper()] for name, how in combine.items() if how}
+        return Source(section.topic, self._hold(), section.repeats == "ignore", chosen)
+
+    def _hold(self) -> int:
+        text = self.section.hold
+        with self.document.checking((*self.keys, "hold")):
+            if text and self.model.step == "message" and not (text.isdecimal() and len(text) < 15):
+                raise ValueError('with "step: message", give a number of slices.')
+            if text:
+                return int(text) if self.model.step == "message" else parse_duration(text)
+        return 0
+
+    def _complain(self, keys: Keys, message: str) -> None:
+        self.document.complain((*self.keys, *keys), message)

@@ -1,0 +1,83 @@
+"""The keys of a config file. Editors get them as a JSON Schema, docstrings included."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from beliefd.files.schema import Names, Section, Text
+from beliefd.model.schema import CombineName
+from beliefd.monitor.settings import DEFAULT_MAX_ASSETS
+
+
+class FieldSection(Section):
+    unsupported = ("scale", "offset", "map", "counter")
+
+    path: Text | None = None
+    """Where it is in the payload, with dots between nested keys: its own name, unless given."""
+    combine: CombineName | None = None
+
+
+FieldOrPath = Annotated[
+    FieldSection,
+    BeforeValidator(lambda field: {"path": field} if isinstance(field, str) else field),
+    WithJsonSchema({"anyOf": [{"type": "string"}, FieldSection.model_json_schema()]}),
+]
+
+
+class InputSection(Section):
+    unsupported = ("shared", "scale", "offset", "map", "counter")
+
+    topic: Text
+    """May hold {asset}, + and #."""
+    asset: Text | None = None
+    """The asset, for a topic that names none: the monitor's name, unless given."""
+    variable: Text | None = None
+    """The payload is a bare value of this variable, not a JSON object."""
+    fields: dict[str, FieldOrPath] = Field(default_factory=dict)
+    """Where variables are in the payload. Keys named like variables need no mapping."""
+    time: Text | None = None
+    """The field with the reading's time: RFC 3339 or a Unix time. Without it, arrival counts."""
+    index: Text | None = None
+    """The field with the slice's number, for a model with `step: message`."""
+    hold: Text | None = None
+    """The source reports only changes, so a value stands for this long."""
+    repeats: Literal["count", "ignore"] = "count"
+    """`ignore`: the source resends cached values, so an unchanged one is only a sign of life."""
+    combine: CombineName | None = None
+    """How several readings of a continuous variable in one slice become one."""
+
+
+class MonitorSection(Section):
+    model: Text
+    """A model file, or the name of a shipped model."""
+    inputs: list[InputSection]
+    assets: Text | None = None
+    """A CSV file with a row for each asset, whose columns override the model's constants."""
+    timezone: Text = "UTC"
+    """Of stamps that name no zone."""
+    lateness: Text | None = None
+    """How far behind an asset's newest reading another may be: slices (16), or a duration."""
+    stale_after: Text | None = None
+    """Ten steps or three of the asset's usual intervals, whichever is longer, unless given."""
+    publish: Names | None = None
+    """The variables whose beliefs are reported."""
+    max_assets: int = Field(DEFAULT_MAX_ASSETS, ge=1)
+
+
+class ConfigSection(Section):
+    """A beliefd config. Paths are relative to the file."""
+
+    broker: Text = "mqtt://127.0.0.1:1883"
+    """mqtt://, mqtts://, ws:// or wss://; or `embedded` (or `embedded:PORT`) to start one on loopback."""
+    username: Text | None = None
+    password_env: Text | None = None
+    """The environment variable that holds the broker's password."""
+    password_file: Text | None = None
+    """The file that holds the broker's password."""
+    client_id: Text | None = None
+    """Made from the host's name and this file's path, unless given."""
+    http: Text = "127.0.0.1:9464"
+    """Where metrics and the API are served, or `off`."""
+    state_dir: Text = "state"
+    """Reserved for the daemon's files. This version writes none."""
+    monitors: dict[str, MonitorSection]

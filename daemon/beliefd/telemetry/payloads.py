@@ -1,0 +1,138 @@
+"""Decodes one input's payloads: JSON objects, or bare values."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from beliefd.readings.columns import parse_index
+from beliefd.readings.times import NO_TIME, parse_stamp
+from beliefd.readings.values import parse_value
+from beliefd.telemetry.topics import TopicPattern
+
+MAX_PAYLOAD = 1 << 20
+
+# The stamp, the index, a value for each reading, and what was wrong with the values left out.
+Decoded = tuple[int, int, list[float], str | None]
+Decode = Callable[[bytes, int], Decoded]
+
+_decode_json = msgspec.json.Decoder().decode
+
+
+@dataclass(frozen=True)
+class Input:
+    """Where readings come from, and where they are in the payload."""
+
+    topic: TopicPattern
+    asset: str  # for a topic that names none
+    variable: str | None = None  # for a bare value
+    fields: dict[str, str] = field(default_factory=dict)  # the path of each variable not under its own name
+    time: str | None = None
+    index: str | None = None
+    timezone: tzinfo = UTC
+
+
+class NoReadingError(ValueError):
+    """The payload is well formed, but holds nothing for the model."""
+
+
+def decoder(source: Input, readings: Mapping[str, Sequence[str]]) -> Decode:
+    """`decode(payload, arrival)`, which raises `ValueError`. `readings` has each column's states."""
+    if source.variable is None:
+        return _ObjectDecoder(source, readings).decode
+    name, column = source.variable, list(readings).index(source.variable)
+
+    def decode_bare(payload: bytes, arrival: int) -> Decoded:
+        _check_size(payload)
+        values = [math.nan] * len(readings)
+        values[column] = parse_value(payload.decode().strip().strip('"'), name, readings[name])
+        return NO_TIME, NO_TIME, values, None
+
+    return decode_bare
+
+
+def _check_size(payload: bytes) -> None:
+    if not payload:
+        raise NoReadingError("the payload is empty")
+    if len(payload) > MAX_PAYLOAD:
+        raise ValueError(f"the payload is larger than the limit of {MAX_PAYLOAD >> 20} MB")
+
+
+class _ObjectDecoder:
+    def __init__(self, source: Input, readings: Mapping[str, Sequence[str]]) -> None:
+        self._time, self._index, self._zone = source.time, source.index, source.timezone
+        # A key that is mapped to one variable is not also read as the variable of its own name.
+        taken = set(source.fields.values())
+        paths = [source.fields.get(name, None if name in taken else name) for name in readings]
+        self._paths = frozenset(path for path in paths if path is not None)
+        self._nested = [(path, path.split(".")) for path in (*paths, self._time, self._index) if path and "." in path]
+        self._parsers = [partial(parse_value, name=name, states=states) for name, states in readings.items()]
+        self._fields = [
+            (path, () if states else (float, int), lru_cache(256, typed=True)(parse))
+            for path, states, parse in zip(paths, readings.values(), self._parsers, strict=True)
+        ]
+
+    def decode(self, payload: bytes, arrival: int) -> Decoded:
+        data = _object_in(payload)
+        for path, keys in self._nested:
+            if path not in data:
+                _lift(data, path, keys)
+        if self._paths.isdisjoint(data):
+            raise NoReadingError(f"it has none of the keys {', '.join(sorted(self._paths))}")
+        try:
+            time = NO_TIME if self._time is None else parse_stamp(data[self._time], self._zone, arrival)
+            index = NO_TIME if self._index is None else parse_index(data[self._index])
+        except KeyError as missing:
+            raise ValueError(f"it has no {missing} field") from None
+        get = data.get
+        try:
+            values = [raw if type(raw := get(path)) in plain else parse(raw) for path, plain, parse in self._fields]
+        except (ValueError, TypeError):
+            return time, index, *self._salvage(data)
+        return time, index, values, None
+
+    def _salvage(self, data: dict[Any, Any]) -> tuple[list[float], str]:
+        """One bad value costs only itself."""
+        values, problems = [], []
+        for (path, _, _), parse in zip(self._fields, self._parsers, strict=True):
+            try:
+                values.append(parse(data.get(path)))
+            except ValueError as error:
+                values.append(math.nan)
+                problems.append(str(error))
+        if all(map(math.isnan, values)):
+            raise ValueError(" ".join(problems))
+        return values, " ".join(problems)
+
+
+def _object_in(payload: bytes) -> dict[Any, Any]:
+    if not 0 < len(payload) <= MAX_PAYLOAD:
+        _check_size(payload)
+    try:
+        try:
+            data = _decode_json(payload)
+        except ValueError:
+            data = json.loads(payload)  # which also takes the NaN that Python and C print for "no value"
+    except (ValueError, RecursionError):
+        data = None
+    if type(data) is not dict:
+        raise ValueError(f'{payload[:40]!r} is not a JSON object. For bare values, give the input a "variable"')
+    return data
+
+
+def _lift(data: dict[Any, Any], path: str, keys: list[str]) -> None:
+    """Copy a nested value to the top, under its whole path."""
+    found: Any = data
+    for key in keys:
+        if type(found) is list and key.isdecimal() and int(key) < len(found):
+            found = found[int(key)]
+        elif type(found) is dict and key in found:
+            found = found[key]
+        else:
+            return
+    data[path] = found

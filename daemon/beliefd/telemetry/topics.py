@@ -1,0 +1,44 @@
+"""Topic patterns like `plant/{asset}/telemetry`, and names made safe to put in a topic."""
+
+import re
+from urllib.parse import quote
+
+ASSET = "{asset}"
+OWN_PREFIX = "beliefd/"
+
+
+class TopicPattern:
+    def __init__(self, pattern: str) -> None:
+        _check(pattern)
+        levels = pattern.split("/")
+        self.text = pattern
+        self.names_asset = ASSET in pattern
+        self.filter = "/".join("+" if ASSET in level else level for level in levels)
+        wild = {"+": "[^/]*", "#": ".*"}
+        parts = [wild.get(level) or re.escape(level).replace(re.escape(ASSET), "([^/]+)") for level in levels]
+        # "a/#" matches "a" too.
+        self._expression = re.compile(re.sub(r"/\.\*$", "(?:/.*)?", "/".join(parts)), re.DOTALL)
+
+    def match(self, topic: str) -> str | None:
+        """The asset that the topic names ("" if the pattern names none), or None if it does not match."""
+        found = self._expression.fullmatch(topic)
+        return found and "".join(found.groups())
+
+
+def _check(pattern: str) -> None:
+    levels = pattern.split("/")
+    if not pattern or "\0" in pattern:
+        raise ValueError("a topic cannot be empty, or hold a zero byte.")
+    if pattern.count(ASSET) > 1 or re.search(r"\{\w*\}", pattern.replace(ASSET, "")):
+        raise ValueError("a topic may hold {asset} once, and no other placeholder. Use + for any one level.")
+    if "#" in levels[:-1] or any(len(level) > 1 and re.search("[+#]", level) for level in levels):
+        raise ValueError("+ and # must each be a whole level, and # the last.")
+    if levels[0] == "$share":
+        raise ValueError("a shared subscription splits an asset's messages, and a filter needs them all.")
+    if pattern.startswith(OWN_PREFIX):
+        raise ValueError(f"topics under {OWN_PREFIX} are the daemon's own.")
+
+
+def as_level(name: str) -> str:
+    """One topic level. What MQTT forbids there, or gives a meaning, is percent-encoded."""
+    return re.sub(r"[/+#\x00-\x1f\x7f-\x9f]", lambda sign: quote(sign[0], safe=""), name)
