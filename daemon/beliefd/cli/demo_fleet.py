@@ -104,9 +104,7 @@ class Demo:
             for pump, row in rows.items()
         }
         columns = {
-            "simulated fault": {
-                pump: ", ".join(found).replace("health ", "") or "none" for pump, found in faults.items()
-            },
+            "real fault": {pump: ", ".join(found).replace("health ", "") or "none" for pump, found in faults.items()},
             "mm/s": {pump: f"{row['vibration']:.1f}" for pump, row in rows.items()},
             "°C": {pump: f"{row['thermometer']:.0f}" for pump, row in rows.items()},
         }

@@ -19,7 +19,7 @@ def belief_text(belief: Mapping[str, float], discrete: bool) -> str:
     if not discrete:
         return f"{belief['mean']:.6g} ± {belief['sd']:.3g}"
     state = max(belief, key=belief.__getitem__)
-    return f"{state} {belief[state]:.1%}"
+    return f"{state} {belief[state]:.0%}"
 
 
 def fleet_table(

@@ -95,7 +95,7 @@ class Record:
             for offset, word in enumerate((value.ctypes.data, *value.shape, *value.strides)):
                 words[field.word + offset] = word
         else:
-            words[field.word] = value._address if isinstance(value, Record) else int(value)
+            words[field.word] = vars(value)["_address"] if isinstance(value, Record) else int(value)
         vars(self)[name] = value  # keeps alive what the words point to
 
     def grow(self, rows: int, *names: str) -> None:

@@ -33,6 +33,12 @@ class AlreadyToldError(Exception):
     """This part cannot be checked because of a mistake that is already on the list."""
 
 
+def describe(part: object) -> str:
+    if isinstance(part, str):
+        return f'"{part[:80]}"'
+    return "nothing" if part is None else "a mapping" if isinstance(part, dict) else "a list"
+
+
 class Document:
     def __init__(self, text: str, file: str) -> None:
         self.file = file

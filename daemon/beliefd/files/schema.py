@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from beliefd.files.document import Document, Keys
+from beliefd.files.document import Document, Keys, describe
 from beliefd.files.problems import BadFileError, closest, not_one_of
 
 SCALAR_SCHEMA = {"type": ["string", "number", "boolean"]}
@@ -98,7 +98,6 @@ def _mend(document: Document, error: ErrorDetails, root: Keys, removed: set[Keys
 def _explain(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
-    found = {dict: "a mapping", list: "a list", type(None): "nothing"}.get(type(error["input"]))
     expected = _EXPECTED.get(error["type"].split("_")[0])
     wanted = f"expected {expected}" if expected else error["msg"].replace("Input", "it").replace("List", "it")
-    return f"{wanted}, but found {found or repr(error['input'][:80])}."
+    return f"{wanted}, but found {describe(error['input'])}."

@@ -66,7 +66,7 @@ class Table:
             return np.asarray(self._database.sql(f"SELECT {expression} AS it FROM history").fetchnumpy()["it"])
 
     def parsed(self, name: str, parse: Callable[[str | None], Any], only: str = "true") -> NDArray[Any]:
-        """A column through a Python function, called once for each distinct cell. Rows that fail `only` count as empty."""
+        """A column through `parse`, called once for each distinct cell. Rows that fail `only` count as empty."""
         text, enum = f"CASE WHEN {only} THEN CAST({quoted(name)} AS VARCHAR) END", f"cells{next(self._enums)}"
         self._database.execute(
             f"CREATE TYPE {enum} AS ENUM (SELECT DISTINCT {text} AS it FROM history WHERE it IS NOT NULL)"
@@ -80,7 +80,7 @@ class Table:
                 results[code] = parse(cells[code])
             except ValueError as error:
                 raise self.error(row, name, str(error).rstrip(".") + ".") from None
-        return np.array(results)[codes]
+        return np.take(results, codes)
 
     def error(self, row: int, name: str, message: str) -> BadFileError:
         position = int(self.column("rowid")[row])

@@ -24,7 +24,7 @@ def expectation(network: Network, node: Node) -> Value:
     try:
         for states in np.ndindex(node.leaves.shape):
             chance = Probability(parents, states) if parents else 1.0
-            total += chance * _under_normal(network, node.leaves[states])
+            total += chance * _under_normal(network, node.leaves.item(states))
     except NotPolynomialError as error:
         raise node.place.error(
             f"this version of beliefd cannot average {error} over a continuous belief. It can do polynomials,"
@@ -63,7 +63,7 @@ def _moment(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Val
     """
     direction, low, high = _interval(conditions)
     along = {name: sum((_covariance(name, k) * w for k, w in direction.items()), start=0.0) for name in deviations}
-    densities = [apply("exp", -0.5 * end * end) * (2 * math.pi) ** -0.5 for end in (low, high)]
+    densities: list[Value] = [apply("exp", -0.5 * end * end) * (2 * math.pi) ** -0.5 for end in (low, high)]
 
     @cache
     def truncated(power: int) -> Value:
@@ -72,8 +72,11 @@ def _moment(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Val
             side = where(apply("less", 0.0, low), 1.0, -1.0)  # take the difference in the nearer tail
             tails = [apply("erfc", side * end * 0.5**0.5) for end in (low, high)]
             return 0.5 * side * (tails[0] - tails[1])
-        ends = [apply("power", end, power - 1) * density for end, density in zip((low, high), densities, strict=True)]
-        return ends[0] - ends[1] + ((power - 1) * truncated(power - 2) if power > 1 else 0.0)
+        ends: list[Value] = [
+            apply("power", end, power - 1) * density for end, density in zip((low, high), densities, strict=True)
+        ]
+        inner: Value = (power - 1) * truncated(power - 2) if power > 1 else 0.0
+        return ends[0] - ends[1] + inner
 
     @cache
     def moment(names: tuple[Name, ...], power: int) -> Value:
@@ -109,8 +112,8 @@ def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value,
 
 
 def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:
-    polynomial = {monomial: part for monomial, part in condition.polynomial.items() if part != 0.0}
-    if any(len(names) > 1 or inner for names, inner in polynomial):
+    polynomial = condition.polynomial
+    if any(len(names) > 1 for names, _ in polynomial):
         raise NotPolynomialError("a threshold on something nonlinear")
     return polynomial.get(ONE, 0.0), {names[0]: part for (names, _), part in polynomial.items() if names}
 

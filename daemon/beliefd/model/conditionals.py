@@ -100,7 +100,7 @@ class ConditionalReader:
                     for states, branch in self._branches(leaf, given[len(covered)]):
                         fill(branch, [*covered, states])
                 else:
-                    table[(*np.ix_(*map(np.array, covered)), ...)] = read_leaf(leaf, variables)
+                    table[np.ix_(*covered) or ...] = read_leaf(leaf, variables)
 
         fill(root, [])
         children = tuple(variable.name for variable in variables)

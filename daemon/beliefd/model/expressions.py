@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
-from beliefd.files.document import AlreadyToldError
+from beliefd.files.document import AlreadyToldError, describe
 from beliefd.files.problems import not_one_of
 from beliefd.model.terms import Name, Value, apply, where
 from beliefd.readings.times import DURATION, SECOND, parse_duration
@@ -92,8 +92,7 @@ class Scope:
 
     def parse(self, text: object) -> Value | Choice:
         if not isinstance(text, str):
-            found = {dict: "a mapping", list: "a list"}.get(type(text), "nothing")
-            raise ValueError(f"expected a number or an expression, but found {found}.")
+            raise ValueError(f"expected a number or an expression, but found {describe(text)}.")
         if len(text) > MAX_LENGTH:
             raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH:,} characters.")
         try:

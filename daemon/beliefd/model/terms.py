@@ -66,7 +66,7 @@ class Term:
 
 
 Value = float | Term
-Values = NDArray[np.object_]
+Values = NDArray[Any]  # of `Value` objects
 
 
 @dataclass(frozen=True)
@@ -94,16 +94,16 @@ def apply(operation: str, *arguments: Value) -> Value:
         with np.errstate(all="ignore"):
             return float(OPERATIONS[operation](*arguments))
     arguments = tuple(a if isinstance(a, Term) else float(a) for a in arguments)
-    match operation, *arguments:
-        case ("multiply", 0.0, _) | ("multiply", _, 0.0) | ("divide", 0.0, _):
+    match operation, arguments:
+        case ("multiply", (0.0, _) | (_, 0.0)) | ("divide", (0.0, _)):
             return 0.0
-        case ("add", 0.0, same) | ("multiply", 1.0, same) | ("add" | "subtract", same, 0.0):
+        case ("add", (0.0, same)) | ("multiply", (1.0, same)) | ("add" | "subtract", (same, 0.0)):
             return same
-        case "multiply" | "divide" | "power", same, 1.0:
+        case "multiply" | "divide" | "power", (same, 1.0):
             return same
-        case "power", base, 2.0:
+        case "power", (base, 2.0):
             return base * base
-        case "where", condition, a, b if a == b or not isinstance(condition, Term):
+        case "where", (condition, a, b) if a == b or not isinstance(condition, Term):
             return a if condition else b
     return _BUILT.setdefault((operation, arguments), Operation(operation, arguments))
 

@@ -46,8 +46,7 @@ class Outcome(NamedTuple):
 
     def rows(self, chosen: NDArray[np.int64]) -> "Outcome":
         """A copy of some of the updates."""
-        updates, figures, conflict, silent = (array.take(chosen, axis=0) for array in self[:4])
-        return Outcome(updates, figures, conflict, silent, [])
+        return Outcome(self.updates[chosen], self.figures[chosen], self.conflict[chosen], self.silent[chosen], [])
 
 
 def assess(model: Model, settings: Settings) -> Assessment:

@@ -61,7 +61,22 @@ def _multiply(a: Polynomial, b: Polynomial) -> Polynomial:
 
 
 def _exceeds(a: Polynomial, b: Polynomial) -> Polynomial:
-    return {((), (Positive(_add(a, b, -1.0)),)): 1.0}
+    difference = {monomial: part for monomial, part in _add(a, b, -1.0).items() if part != 0.0}
+    if inner := next((conditions[0] for _, conditions in difference if conditions), None):
+        # A threshold on something piecewise is a threshold on each piece.
+        cases = (_exceeds(_given(difference, inner, holds), {}) for holds in (True, False))
+        return _choose({((), (inner,)): 1.0}, *cases)
+    if difference.keys() <= {ONE}:
+        return {ONE: apply("less", 0.0, difference.get(ONE, 0.0))}
+    return {((), (Positive(difference),)): 1.0}
+
+
+def _given(polynomial: Polynomial, condition: Positive, holds: bool) -> Polynomial:
+    result: Polynomial = {}
+    for (names, conditions), part in polynomial.items():
+        if holds or condition not in conditions:
+            result = _add(result, {(names, tuple(other for other in conditions if other is not condition)): part})
+    return result
 
 
 def _choose(condition: Polynomial, a: Polynomial, b: Polynomial) -> Polynomial:
@@ -72,25 +87,25 @@ def _choose(condition: Polynomial, a: Polynomial, b: Polynomial) -> Polynomial:
 
 def _operate(operation: str, *parts: Polynomial) -> Polynomial:
     known = parts[-1][ONE] if parts[-1].keys() == {ONE} else None
-    match operation, *parts:
-        case "add" | "subtract", a, b:
+    match operation, parts:
+        case "add" | "subtract", [a, b]:
             return _add(a, b, 1.0 if operation == "add" else -1.0)
-        case "multiply", a, b:
+        case "multiply", [a, b]:
             return _multiply(a, b)
-        case "divide", a, _ if known is not None:
+        case "divide", [a, _] if known is not None:
             return {monomial: apply("divide", part, known) for monomial, part in a.items()}
-        case "power", a, _ if isinstance(known, float) and known in range(MAX_DEGREE + 1):
+        case "power", [a, _] if isinstance(known, float) and known in range(MAX_DEGREE + 1):
             return _multiply(a, _operate("power", a, {ONE: known - 1})) if known else {ONE: 1.0}
-        case "less", a, b:
+        case "less", [a, b]:
             return _exceeds(b, a)
-        case "at_most", a, b:
+        case "at_most", [a, b]:
             return _add({ONE: 1.0}, _exceeds(a, b), -1.0)
-        case "where", condition, a, b:
+        case "where", [condition, a, b]:
             return _choose(condition, a, b)
-        case "max", a, b:
+        case "max", [a, b]:
             return _choose(_exceeds(a, b), a, b)
-        case "min", a, b:
+        case "min", [a, b]:
             return _choose(_exceeds(a, b), b, a)
-        case "abs", a:
+        case "abs", [a]:
             return _choose(_exceeds(a, {}), a, _add({}, a, -1.0))
     raise NotPolynomialError(operation)

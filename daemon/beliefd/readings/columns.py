@@ -91,7 +91,7 @@ class Inbox:
         self.count = 0
         self._messages, self._values = np.zeros(capacity, MESSAGE), np.zeros((capacity, width))
         self._message_memory, self._value_memory = self._messages.data, self._values.data
-        self._write_message = struct.Struct(f"{len(MESSAGE)}q").pack_into
+        self._write_message = struct.Struct(f"{MESSAGE.itemsize // 8}q").pack_into
         self._write_values = struct.Struct(f"{width}d").pack_into
         self._value_bytes = 8 * width
 

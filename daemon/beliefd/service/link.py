@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from mqttium import MQTTProtocolVersion
-from mqttium.api import AsyncClient, Properties, PublishMessage, PublishReceipt, SubscribeOptions
+from mqttium.api import AsyncClient, Properties, PublishMessage, PublishReceipt
 from mqttium.errors import (
     ConnectError,
     ConnectRefusedError,
@@ -131,7 +131,7 @@ class Link:
         try:
             self._client = client
             if filters:
-                await client.subscribe([(topic, SubscribeOptions(qos=1)) for topic in filters])
+                await client.subscribe([(topic, 1) for topic in filters])
             for topic, payload in list(self._retained.items()):
                 self._wait(topic, PublishMessage(topic, payload, qos=1, retain=True))
             self.connections += 1
@@ -143,7 +143,7 @@ class Link:
                 self._wake.clear()
                 await self._flush(client)
                 await self._wake.wait()
-            raise ConnectionError(f"the connection was lost ({client.stats().last_disconnect})")
+            raise ConnectionError(f"the connection was lost ({client.stats().last_disconnect_error})")
         finally:
             self.ready.clear()
             self._client = None

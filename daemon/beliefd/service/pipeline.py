@@ -8,6 +8,8 @@ import logging
 import struct
 from time import time_ns
 
+from msgspec.json import encode
+
 from beliefd.monitor.monitor import Dropped, Monitor, Outcome
 from beliefd.monitor.reports import Reporter
 from beliefd.readings.columns import Inbox
@@ -133,7 +135,7 @@ class Pipeline:
             else:
                 latency = max(time_ns() - arrival * 1000, 0)
                 timed(latency)
-                report = b'%b,"latency_ms":%d.%03d}' % (report, *divmod(latency // 1000, 1000))
+                report = b'%b,"latency_ms":%b}' % (report, encode(latency / 1e6))
             latest[asset] = report
             send(topics[asset], report)
             if new_advice:
@@ -144,11 +146,9 @@ class Pipeline:
                 self.meters.conflicts += bool(outcome.conflict[index].any())
 
     def _warn_of(self, dropped: Dropped) -> None:
-        offset = dropped.clock_offset
-        clock = (
-            ""
-            if offset is None
-            else f" Its stamp is {format_duration(abs(offset))} {'behind' if offset < 0 else 'ahead of'} the daemon's clock."
-        )
+        clock = ""
+        if (offset := dropped.clock_offset) is not None:
+            side = "behind" if offset < 0 else "ahead of"
+            clock = f" Its stamp is {format_duration(abs(offset))} {side} the daemon's clock."
         message = "%s: a message of %.80s from %s came too late, and was dropped.%s"
         self._throttle.warn((dropped.source, "late"), message, self.monitor.name, dropped.asset, dropped.source, clock)

@@ -89,7 +89,7 @@ class _ObjectDecoder:
             index = NO_TIME if self._index is None else parse_index(data[self._index])
         except KeyError as missing:
             raise ValueError(f"it has no {missing} field") from None
-        get = data.get
+        get: Callable[[str | None], Any] = data.get
         try:
             values = [raw if type(raw := get(path)) in plain else parse(raw) for path, plain, parse in self._fields]
         except (ValueError, TypeError):

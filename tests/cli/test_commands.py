@@ -1,0 +1,89 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from beliefd.model.load import shipped_models
+from tests.models import ROOT
+
+
+def test_query_gives_the_textbook_answers(beliefd):
+    text = beliefd("query", "sprinkler", "-e", "wet=true")
+    assert "rain       false 0.2921  true 0.7079" in text and "sprinkler  false 0.5702  true 0.4298" in text
+
+
+def test_query_takes_a_finding_on_a_hidden_variable_and_tells_of_unread_sensors(beliefd):
+    report = json.loads(beliefd("query", "sprinkler", "-e", "rain=true", "-e", "sprinkler=false", "--json"))
+    assert report["belief"]["wet"]["true"] == pytest.approx(0.9)
+
+
+def test_query_advises(beliefd):
+    assert "action  close_feed" in beliefd("query", "tank", "-e", "gauge=2.95", "-e", "feed=5")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ("query sprinkler -e wte=true", 'Did you mean "wet"?'),
+        ("query sprinkler -e wet=damp", '"damp" is not a state of wet'),
+        ("query sprinkler -e wet", "NAME=VALUE"),
+        ("check nothing.yaml", "is not a file"),
+        ("run nothing.yaml", "cannot read it"),
+        ("replay pump nothing.csv", "no such file"),
+        ("replay pump nothing.csv --timezone Mars", "not a time zone"),
+        ("simulate pump -o out.xlsx", "must end in one of"),
+        ("simulate pump -o nowhere/out.csv", "cannot write it"),
+        ("simulate pump --assets 0", "--assets"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_says_why(beliefd, arguments, told, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert told in beliefd(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize(("model", "method"), [("pump", "junction tree"), ("tank", "Kalman")])
+def test_check_explains_the_filter(beliefd, model, method):
+    text = beliefd("check", model)
+    assert f"{method} (exact), because" in text and "multiplications per asset and tick" in text
+
+
+def test_check_accepts_the_example_config(beliefd):
+    assert "3 listed" in beliefd("check", ROOT / "config" / "beliefd.yaml")
+
+
+def test_simulate_repeats_with_its_seed(beliefd):
+    runs = [beliefd("simulate", "tank", "--assets", 2, "--slices", 3, "--seed", seed) for seed in (1, 1, 2)]
+    assert runs[0] == runs[1] != runs[2]
+    assert runs[0].startswith("time,asset,feed,gauge,meter\n") and runs[0].count("\n") == 7
+
+
+@pytest.mark.parametrize("kind", ["model", "config"])
+def test_the_schemas_in_the_repository_are_current(beliefd, kind):
+    assert json.loads(beliefd("schema", kind)) == json.loads((ROOT / "config" / f"{kind}.schema.json").read_text())
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, beliefd.cli; print({'numba', 'numpy', 'pydantic', 'duckdb'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
+
+    def run(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site), "COLUMNS": "120"}
+        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment, text=True)
+
+    found = run("-c", "from beliefd.model.load import *; print(SHIPPED.resolve(), *shipped_models())").split()
+    assert (Path(found[0]), found[1:]) == (site / "beliefd" / "models", shipped_models())
+    rows = {
+        line.split()[0]: line.split()
+        for line in run("-m", "beliefd", "demo", "--seconds", "11").splitlines()
+        if line.strip()
+    }
+    assert [rows[pump][-1] for pump in ("p1", "p2", "p4")] == ["run_on", "inspect", "check_probe"]

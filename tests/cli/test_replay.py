@@ -1,0 +1,140 @@
+import csv
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from beliefd.monitor import replay
+from tests.models import CASES, ROOT, assert_agrees, by_slice, case_expected, parsed
+
+CLEAN = """time,asset,vibration,thermometer
+2026-10-25T00:59:58Z,p1,2.5,60
+2026-10-25T00:59:59Z,p1,,61.5
+2026-10-25T01:00:00Z,p1,4,
+2026-10-25T01:00:30Z,p1,3.5,64
+"""
+
+
+@pytest.fixture
+def replayed(beliefd):
+    def run(text, *options, status=0):
+        Path("data.csv").write_text(text, newline="")
+        return beliefd("replay", "pump", "data.csv", *options, status=status)
+
+    return run
+
+
+@pytest.mark.parametrize("case", ["coupled", "linear"])
+def test_the_cases_agree(beliefd, case):
+    reports = parsed(beliefd("replay", CASES / case / "model.yaml", CASES / case / "readings.csv"))
+    assert len(reports) == len(case_expected(case))
+    assert_agrees(by_slice(reports), case_expected(case))
+
+
+@pytest.mark.parametrize("options", [(), ("--index", "year")])
+def test_the_nile_ends_at_the_published_level(beliefd, options):
+    level = parsed(beliefd("replay", "nile", ROOT / "tests/data/nile.csv", *options))[-1]["belief"]["level"]
+    assert level["mean"] == pytest.approx(798.3703, abs=5e-5)
+    assert level["sd"] ** 2 == pytest.approx(4032.158, abs=5e-4)
+
+
+def local_times(text):
+    return text.replace("T00:", " 02:").replace("T01:", " 02:").replace("Z", "")
+
+
+def unix_times(text):
+    for clock, seconds in {"00:59:58": -2, "00:59:59": -1, "01:00:00": 0, "01:00:30": 30}.items():
+        text = text.replace(f"2026-10-25T{clock}Z", f"{(1792890000 + seconds) * 1000}")
+    return text
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda text: "\ufeff" + text.replace("\n", "\r\n").replace(",", ";"), ()),
+        (lambda text: text.replace("thermometer", " Thermometer ").replace(",,", ",NaN,").replace(",\n", ",N/A\n"), ()),
+        (lambda text: "\n".join([text.splitlines()[0], *text.splitlines()[:0:-1], ",,,", ""]), ()),
+        (lambda text: text + text.split("\n", 1)[1], ()),
+        (lambda text: text.replace("time,asset", "at,unit"), ("--time", "at", "--asset", "unit")),
+        (local_times, ("--timezone", "Europe/Berlin")),
+        (lambda text: text, ("--timezone", "Europe/Berlin")),
+        (unix_times, ()),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_reports(replayed, change, options):
+    assert replayed(change(CLEAN), *options) == replayed(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [
+        ("61.5", "hot", 'data.csv:3: thermometer: thermometer must be a finite number, not "hot"'),
+        ("2026-10-25T01:00:00Z", "03/04/2026 01:00", "data.csv:4: time: '03/04/2026 01:00' is not a time"),
+        ("2026-10-25T01:00:00Z", "", "data.csv:4: time: this row has no time"),
+        ("30Z,p1", "30Z,", "data.csv:5: asset: this row names no asset"),
+        ("vibration,thermometer", "a,b", "data.csv:1: no column is named like one of the model's readings"),
+        (CLEAN, "", "data.csv: the file is empty"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line(replayed, right, wrong, told):
+    assert told in replayed(CLEAN.replace(right, wrong), status=2)
+
+
+def test_rows_of_one_slice_give_one_report_wherever_the_history_is_cut(replayed, monkeypatch):
+    rows = [f"{1_700_000_000 + n // 7},p{n % 3},{2 + n % 5 / 10}" for n in range(100)]
+    text = "\n".join(["time,asset,vibration", *rows])
+    whole = replayed(text)
+    monkeypatch.setattr(replay, "_ROWS_AT_ONCE", 5)
+    assert replayed(text) == whole
+    assert len(parsed(whole)) == len(by_slice(parsed(whole))) == 14 * 3 + 2
+
+
+def test_every_format_holds_the_same_figures(beliefd):
+    for extension in ("csv", "parquet", "jsonl"):
+        beliefd("simulate", "pump", "--assets", 3, "--slices", 20, "--seed", 7, "-o", f"in.{extension}")
+        beliefd("replay", "pump", f"in.{extension}", "-o", f"out.{extension}")
+    reports = parsed(Path("out.jsonl").read_text())
+    expected = [(r["asset"], r["belief"]["health"]["worn"], r["decisions"]["action"]["best"]) for r in reports]
+    assert len(expected) == 60
+    for name in ("out.csv", "out.parquet"):
+        assert duckdb.sql(f"""SELECT asset, "health.worn", "action.best" FROM '{name}'""").fetchall() == expected
+
+
+def test_an_assets_name_is_no_formula_in_a_spreadsheet(replayed):
+    replayed(CLEAN.replace("p1", "=1+1").replace("61.5", "9000"), "-o", "out.csv")
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert (rows[1]["asset"], rows[1]["time"], rows[1]["conflict"]) == ("'=1+1", "2026-10-25T00:59:59Z", "thermometer")
+
+
+def test_the_output_never_replaces_the_input(replayed):
+    assert "also an input" in replayed(CLEAN, "-o", "data.csv", status=2)
+    assert Path("data.csv").read_text() == CLEAN
+
+
+def test_an_asset_table_changes_the_constants(replayed):
+    Path("pumps.csv").write_text("Asset;Baseline;site\r\np1;3.5;north\r\n")
+    worn = [
+        parsed(replayed(CLEAN, *options))[-1]["belief"]["health"]["worn"] for options in [(), ("--assets", "pumps.csv")]
+    ]
+    assert worn[0] > 50 * worn[1]
+
+
+@pytest.mark.parametrize(
+    ("table", "told"),
+    [
+        ("asset,basline\np1,3", 'pumps.csv:1: "basline" is not a constant of pump (life, baseline). Did you mean'),
+        ("asset,life\np1,1d\np2,0", "pumps.csv:3: with these constants,"),
+        ("asset,life\np1,1d\np1,2d", 'pumps.csv:3: "p1" is already on line 2'),
+        ("asset,baseline\np1,2,5", "pumps.csv:2: this row has more cells"),
+        ("pump,life\np1,1d", 'no column called "asset"'),
+    ],
+)
+def test_a_bad_asset_table_is_refused_with_its_line(replayed, table, told):
+    Path("pumps.csv").write_text(table)
+    assert told in replayed(CLEAN, "--assets", "pumps.csv", status=2)
+
+
+def test_a_terminal_gets_a_summary(replayed, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    summary = replayed(CLEAN)
+    assert "4 reports on 1 asset" in summary and "2026-10-25T01:00:30Z" in summary

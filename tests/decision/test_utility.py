@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from beliefd import BadFileError, Filter
+from tests.models import model_of
+
+
+def weigh(expression, mean=1, sd=2):
+    variables = {"x": {"normal": {"mean": mean, "sd": sd}}, "y": {"normal": {"mean": "0.5 * x", "sd": 1}}}
+    utilities = {"gain": {"given": "act", "table": {"wait": 0, "go": expression}}}
+    return Filter(
+        model_of({"variables": variables, "decisions": {"act": {"options": ["wait", "go"]}}, "utilities": utilities})
+    )
+
+
+@pytest.mark.parametrize(
+    ("expression", "given_x"),
+    [
+        ("x ** 3 * y", lambda x: x**4 / 2),
+        ("-100 if x > 2 else 1", lambda x: -100 if x > 2 else 1),
+        ("max(0, x - 2) ** 2 * y", lambda x: max(0, x - 2) ** 2 * x / 2),
+        ("abs(x) + min(y, 50)", lambda x: abs(x) + x / 2),
+        ("y ** 2 if 0 < x <= 2 else 0", lambda x: x * x / 4 + 1 if 0 < x <= 2 else 0),
+        ("x if x < 0 or 2 * x > 4 else 7", lambda x: x if x < 0 or x > 2 else 7),
+        ("clip(x, 0, 2) * (not x > 5)", lambda x: min(max(x, 0), 2) * (x <= 5)),
+        ("x + y > 3", lambda x: stats.norm.sf(3 - 1.5 * x)),
+    ],
+)
+def test_expected_utility_agrees_with_numerical_integration(expression, given_x):
+    expected = integrate.quad(lambda x: given_x(x) * stats.norm.pdf(x, 1, 2), -30, 30, points=[0, 2, 5])[0]
+    assert weigh(expression).expected_utility("act")[0, 1] == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_large_mean_costs_no_digits():
+    assert weigh("(x - 1e9) ** 2", mean=1e9).expected_utility("act")[0, 1] == 4
+
+
+@pytest.mark.parametrize(("expression", "expected"), [("x > 1", 0), ("x >= 1", 1), ("x > 0.5", 1), ("x < 1", 0)])
+def test_a_threshold_on_something_known_exactly(expression, expected):
+    assert weigh(expression, sd=0).expected_utility("act")[0, 1] == expected
+
+
+def test_a_tie_goes_to_the_earlier_option():
+    assert weigh("x - 1").best("act").tolist() == [0]
+    assert weigh("x - 0.999").best("act").tolist() == [1]
+
+
+@pytest.mark.parametrize("expression", ["exp(x)", "x > 1 and y > 1", "x * y > 1"])
+def test_what_has_no_exact_answer_is_refused(expression):
+    with pytest.raises(BadFileError, match=r"utilities\.gain\.table: .*cannot average"):
+        weigh(expression)
+
+
+def test_utilities_add_up_and_running_costs_stay_out():
+    fleet = Filter(
+        model_of("""
+        step: 1s
+        variables:
+          price: {input: true, default: 2}
+          a: {states: [no, yes], table: [0.6, 0.4]}
+          b: {states: [no, yes], equals: a}
+        decisions: {act: {options: [wait, go]}}
+        utilities:
+          both: {equals: "10 if a and b and act == 'go' else 0"}
+          fee: {given: act, table: {go: -price, else: 0}}
+          rent: {per: 1h, equals: -1000}
+        """)
+    )
+    fleet.step([[3]])
+    np.testing.assert_allclose(fleet.expected_utility("act")[0], [0, 1])

@@ -1,0 +1,61 @@
+"""A monitor on a made-up clock."""
+
+import json
+import math
+
+from beliefd.monitor.monitor import Monitor
+from beliefd.monitor.reports import Reporter
+from beliefd.monitor.settings import Settings
+from beliefd.readings.columns import Inbox, Source
+from beliefd.readings.times import NO_TIME, SECOND, format_time
+from tests.models import model_of
+
+START = 1_800_000_000
+
+
+def instant(seconds):
+    return round((START + seconds) * SECOND)
+
+
+def stamp(seconds):
+    return format_time(instant(seconds))
+
+
+class Watch:
+    """Times are seconds from `START`."""
+
+    def __init__(self, source, *sources, **settings):
+        model = model_of(source)
+        self.monitor = Monitor("m", model, Settings(sources or (Source("in"),), live=True, **settings))
+        self._reporter, self._inbox = Reporter(self.monitor), Inbox(len(model.reading_names), 10_000)
+        self.now, self.advice, self.dropped = 0, [], []
+
+    def queue(self, time=None, asset="a", source=0, index=NO_TIME, retained=False, again=False, **readings):
+        """A message that is stamped `time`, and arrives now or, if that is later, then."""
+        self.now = max(self.now, time or 0) if not readings.pop("early", False) else self.now
+        key = hash((asset, source, time, index, *readings.items()))
+        when = NO_TIME if time is None else instant(time)
+        header = self.monitor.assets[asset], source, when, instant(self.now), index, key, retained, again
+        self._inbox.add(header, [readings.get(name, math.nan) for name in self.monitor.model.reading_names])
+
+    def tick(self):
+        outcome = self.monitor.tick(self._inbox.take(), instant(self.now))
+        announced = outcome.updates["new_advice"].nonzero()[0]
+        self.advice += [json.loads(self._reporter.advice(outcome, index)) for index in announced]
+        self.dropped += outcome.dropped
+        return list(map(json.loads, self._reporter.lines(outcome).splitlines()))
+
+    def drain(self):
+        reports = self.tick()
+        while self.monitor.is_behind:
+            reports += self.tick()
+        return reports
+
+    def send(self, *arguments, **keywords):
+        """The report that one message causes, if any."""
+        self.queue(*arguments, **keywords)
+        return next(iter(self.drain()), None)
+
+    def wait_until(self, seconds):
+        self.now = seconds
+        return self.tick()

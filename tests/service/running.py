@@ -1,0 +1,82 @@
+"""The real daemon in a process of its own, and aiomqtt as an independent client."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import asynccontextmanager
+
+import aiomqtt
+from prometheus_client.parser import text_string_to_metric_families
+
+from beliefd.service.embedded import free_port
+from tests.broker import wait_until
+
+COLD_START = 180
+
+
+class Running:
+    def __init__(self, folder, broker, monitors, environment=(), **settings):
+        self._port, self._log = free_port(), folder / "daemon.log"
+        config = {"broker": broker, "http": f"127.0.0.1:{self._port}", "monitors": monitors} | settings
+        (folder / "config.yaml").write_text(json.dumps(config, default=str))
+        with self._log.open("w") as log:
+            command = [sys.executable, "-m", "beliefd", "run", folder / "config.yaml"]
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | dict(environment))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        assert "Traceback" not in self.log, self.log
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(f"http://127.0.0.1:{self._port}{path}") as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            assert self.process.poll() is None, self.log
+            return None, ""
+
+    def wait_for(self, path, status=200):
+        wait_until(lambda: self.get(path)[0] == status, COLD_START, f"{status} from {path}")
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        samples = [s for family in families for s in family.samples if s.name == f"beliefd_{name}"]
+        [value] = [sample.value for sample in samples if labels.items() <= sample.labels.items()]
+        return value
+
+
+class Client:
+    def __init__(self, client):
+        self._client = client
+
+    async def publish(self, topic, payload, retain=False):
+        await self._client.publish(topic, json.dumps(payload) if isinstance(payload, dict) else payload, 1, retain)
+
+    async def next(self):
+        async with asyncio.timeout(20):
+            return await anext(self._client.messages)
+
+    async def reports(self, count):
+        return [json.loads((await self.next()).payload) for _ in range(count)]
+
+
+@asynccontextmanager
+async def listening(port, topic="beliefd/+/+/report", **login):
+    async with aiomqtt.Client("127.0.0.1", port, **login) as client:
+        await client.subscribe(topic, qos=1)
+        yield Client(client)

@@ -1,0 +1,91 @@
+import pytest
+
+from beliefd import BadFileError
+from beliefd.readings.columns import Combine
+from beliefd.readings.times import SECOND
+from beliefd.service.config import load_config
+
+CONFIG = """\
+broker: mqtt://127.0.0.1:1883
+http: 127.0.0.1:9464
+state_dir: state
+monitors:
+  pump:
+    model: pump
+    timezone: Europe/Berlin
+    lateness: 1m
+    stale_after: 5m
+    publish: [health]
+    inputs:
+      - topic: plant/{asset}/telemetry
+        time: ts
+        combine: mean
+      - topic: plant/{asset}/aux
+        fields: {thermometer: bearing.temp, vibration: {combine: max}}
+        repeats: ignore
+      - topic: plant/{asset}/load
+        variable: load
+        hold: 1h
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def run(text):
+        (tmp_path / "config.yaml").write_text(text)
+        return load_config(tmp_path / "config.yaml")
+
+    return run
+
+
+def test_a_config_becomes_settings(load):
+    [monitor] = load(CONFIG).monitors
+    settings, (telemetry, aux, bare) = monitor.settings, monitor.settings.sources
+    assert (settings.lateness, settings.stale_after, settings.publish) == (60, 300 * SECOND, ("health",))
+    assert (telemetry.combine["vibration"], aux.combine) == (Combine.MEAN, {"vibration": Combine.MAX})
+    assert (aux.ignore_repeats, bare.hold, str(monitor.inputs[0].timezone)) == (True, 3600 * SECOND, "Europe/Berlin")
+    assert list(monitor.warnings()) == []
+
+
+def test_a_held_noisy_sensor_is_warned_of(load):
+    warnings = list(load(CONFIG.replace("variable: load", "variable: vibration")).monitors[0].warnings())
+    assert len(warnings) == 1 and "holds vibration, so one noisy reading is counted again" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [
+        ("mqtt://127", "http://127", "write it like mqtt://"),
+        ("mqtt://127", "mqtt://me:hunter2@127", "a password does not belong in the address"),
+        ("127.0.0.1:9464", "0.0.0.0:9464", "loopback only"),
+        ("state_dir", "statedir", 'Did you mean "state_dir"?'),
+        ("model: pump", "model: pmup", 'Did you mean "pump"?'),
+        ("Europe/Berlin", "Berlin", "not a time zone"),
+        ("lateness: 1m", "lateness: 1d", "the limit is 10,000"),
+        ("stale_after: 5m", "stale_after: 300", "not a duration"),
+        ("[health]", "[wealth]", 'Did you mean "health"?'),
+        ("{asset}/telemetry", "{pump}/telemetry", "no other placeholder"),
+        ("{asset}/telemetry", "#/telemetry", "# the last"),
+        ("time: ts", "index: n", '"index" is for a model with "step: message"'),
+        ("combine: mean", "combine: median", "'latest', 'mean'"),
+        ("{thermometer:", "{termometer:", 'Did you mean "thermometer"?'),
+        ("variable: load", "variable: health", "is not a sensor or an input"),
+        ("hold: 1h", "time: ts", 'a bare value has no "time"'),
+        ("hold: 1h", "scale: 2", "not supported"),
+    ],
+)
+def test_a_mistake_is_told_with_its_line(load, right, wrong, told):
+    with pytest.raises(BadFileError) as caught:
+        load(CONFIG.replace(right, wrong))
+    problem = caught.value.problems[-1]
+    assert told in problem.message and "hunter2" not in str(caught.value)
+    assert problem.place.line == CONFIG[: CONFIG.index(right)].count("\n") + 1
+
+
+def test_the_mistakes_of_a_config_and_its_model_are_told_together(load, tmp_path):
+    (tmp_path / "bad.yaml").write_text("variables: {x: {}}")
+    with pytest.raises(BadFileError) as caught:
+        load(CONFIG.replace("model: pump", "model: bad.yaml").replace("9464", "port"))
+    assert [problem.place.file for problem in caught.value.problems] == [
+        str(tmp_path / name) for name in ("bad.yaml", "config.yaml")
+    ]

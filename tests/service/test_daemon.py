@@ -1,0 +1,186 @@
+import asyncio
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from beliefd.service.embedded import free_port
+from beliefd.service.metrics import STAGES
+from tests.broker import Broker, needs_mosquitto, wait_until
+from tests.service.running import COLD_START, Running, listening
+
+INPUTS = [
+    {"topic": "plant/{asset}/telemetry"},
+    {"topic": "plant/{asset}/aux", "fields": {"thermometer": "bearing.temp"}, "time": "ts"},
+    {"topic": "plant/{asset}/load", "variable": "load"},
+]
+PUMP = {"pump": {"model": "pump", "inputs": INPUTS}}
+FAILING = {"vibration": 9, "thermometer": 85}
+
+
+@pytest.fixture
+def daemon(tmp_path, broker):
+    with Running(tmp_path, broker.url, PUMP) as running:
+        running.wait_for("/readyz")
+        yield running
+
+
+async def test_reports_advice_and_the_api(broker, daemon):
+    async with listening(broker.port) as client:
+        await client.publish("plant/p 7/load", "80")
+        await client.publish("plant/p 7/aux", {"bearing": {"temp": 63}, "ts": time.time()})
+        await client.publish("plant/p 7/telemetry", FAILING)
+        await asyncio.sleep(1)
+        await client.publish("plant/p 7/telemetry", FAILING)
+        first, *_, last = await client.reports(4)
+    assert list(last) == ["monitor", "asset", "time", "stale", "belief", "log_likelihood", "decisions", "latency_ms"]
+    assert [report["decisions"]["action"]["best"] for report in (first, last)] == ["run_on", "shut_down"]
+    assert json.loads(daemon.get("/api/monitors/pump/assets/p%207")[1]) == last
+    assert daemon.get("/api/monitors/pump/assets") == (200, '["p 7"]')
+    assert daemon.get("/api/monitors/pump/assets/p8")[0] == daemon.get("/api/monitors/fan/assets/p%207")[0] == 404
+    async with listening(broker.port, "beliefd/pump/p 7/advice") as client:
+        advice = await client.next()
+    assert (advice.retain, advice.qos, json.loads(advice.payload)["best"]) == (True, 1, "shut_down")
+
+
+async def test_bad_payloads_are_counted_and_logged_sparingly_and_stop_nothing(broker, daemon):
+    bad = [b"\xff\xfe", b"[1]", b'{"vibration": "x"}', b'{"vibration": 1' + b"0" * 400 + b"}", b"{" * 5000] * 20
+    async with listening(broker.port) as client:
+        for payload in [*bad, b'{"speed": 1}', b'{"vibration": 2, "load": "full"}']:
+            await client.publish("plant/p1/telemetry", payload)
+        await client.publish("plant/p1/aux", {"bearing": {"temp": 60}, "ts": time.time() - 3600})
+        await client.publish("plant/p1/telemetry", {"vibration": 2000})
+        assert [report.get("conflict") for report in await client.reports(2)] == [None, ["vibration"]]
+    outcomes = {"invalid": 100, "empty": 1, "late": 1, "taken": 2}
+    assert {outcome: daemon.metric("messages_total", outcome=outcome) for outcome in outcomes} == outcomes
+    assert daemon.log.count("nothing taken from plant/p1/telemetry") == 2
+    assert "from plant/{asset}/aux came too late" in daemon.log and "behind the daemon's clock" in daemon.log
+    assert daemon.metric("bad_values_total") == daemon.metric("conflicts_total") == daemon.metric("assets") == 1
+    assert daemon.metric("latency_seconds_count") == 2 and daemon.metric("tick_rows_sum") == 104
+    assert 3600 <= daemon.metric("reading_age_seconds_sum") < 3660
+    assert all(daemon.metric("stage_seconds_sum", stage=stage) > 0 for stage in STAGES)
+    assert "p1" not in daemon.get("/metrics")[1]
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+async def test_the_status_topic_tells_a_clean_stop_and_a_death(broker, daemon, how, status):
+    async with listening(broker.port, "beliefd/status") as client:
+        assert (await client.next()).payload == b"online"
+        daemon.process.send_signal(how)
+        assert (await client.next()).payload == b"offline"
+    assert daemon.process.wait(10) == status
+    async with listening(broker.port, "beliefd/status") as client:
+        assert (await client.next()).payload == b"offline"
+
+
+async def test_it_waits_for_a_broker_and_subscribes_again_after_a_restart(tmp_path):
+    broker = Broker(tmp_path)
+    with Running(tmp_path, broker.url, PUMP) as daemon:
+        daemon.wait_for("/healthz")
+        for asset in ("before", "after"):
+            daemon.wait_for("/readyz", 503)
+            assert daemon.metric("broker_connected") == 0
+            with broker:
+                daemon.wait_for("/readyz")
+                async with listening(broker.port) as client:
+                    await client.publish(f"plant/{asset}/telemetry", {"vibration": 2})
+                    while (await client.reports(1))[0]["asset"] != asset:
+                        pass
+                async with listening(broker.port, "beliefd/pump/before/advice") as client:
+                    assert (await client.next()).retain
+        assert daemon.metric("broker_connections_total") == 2
+
+
+@needs_mosquitto
+async def test_what_is_sent_while_it_is_down_arrives_when_it_is_back(tmp_path, broker, daemon):
+    daemon.process.terminate()
+    daemon.process.wait()
+    async with listening(broker.port) as client:
+        await client.publish("plant/meanwhile/telemetry", {"vibration": 2})
+        with Running(tmp_path, broker.url, PUMP):
+            assert (await client.reports(1))[0]["asset"] == "meanwhile"
+
+
+async def test_a_silent_asset_goes_stale_without_traffic_and_a_retained_sample_is_none(tmp_path, broker):
+    monitors = {"pump": PUMP["pump"] | {"stale_after": "1s"}}
+    async with listening(broker.port, "beliefd/pump/+/advice") as client:
+        await client.publish("plant/p1/telemetry", FAILING, retain=True)
+        with Running(tmp_path, broker.url, monitors) as daemon:
+            daemon.wait_for("/readyz")
+            [advice] = await client.reports(1)
+            assert (advice["stale"], advice["best"], daemon.metric("stale_assets")) == (True, "run_on", 1)
+
+
+async def test_it_never_feeds_on_its_own_topics(tmp_path, broker):
+    monitors = {"pump": {"model": "pump", "inputs": [{"topic": "#", "fields": {"vibration": "log_likelihood"}}]}}
+    with Running(tmp_path, broker.url, monitors) as daemon:
+        daemon.wait_for("/readyz")
+        async with listening(broker.port) as client:
+            await client.publish("anything", {"log_likelihood": 2})
+            await client.reports(1)
+        wait_until(lambda: daemon.metric("messages_total", outcome="unmatched") >= 3)
+        assert daemon.metric("messages_total", outcome="taken") == 1
+
+
+async def test_a_broker_with_only_mqtt_311_and_simulate_as_the_feed(tmp_path):
+    with Broker(tmp_path, embedded=True) as broker:
+        monitors = {"pump": {"model": "pump", "inputs": [{"topic": "plant/{asset}/telemetry", "time": "time"}]}}
+        with Running(tmp_path, broker.url, monitors) as daemon:
+            daemon.wait_for("/readyz")
+            feed = ["simulate", "pump", "--assets", "3", "--slices", "20", "-o", broker.url]
+            subprocess.run([sys.executable, "-m", "beliefd", *feed], check=True)
+            wait_until(lambda: daemon.metric("messages_total", outcome="taken") == 60)
+            assert daemon.metric("restamped_total") == 0 and "with MQTT 3.1.1" in daemon.log
+
+
+async def test_the_embedded_broker(tmp_path):
+    with Running(tmp_path, f"embedded:{(port := free_port())}", PUMP) as daemon:
+        daemon.wait_for("/readyz")
+        async with listening(port) as client:
+            await client.publish("plant/p1/load", "1")
+            assert (await client.reports(1))[0]["asset"] == "p1"
+            daemon.process.terminate()
+            assert daemon.process.wait(10) == 0
+
+
+@needs_mosquitto
+@pytest.mark.parametrize(("password", "status"), [("right-secret", 200), ("wrong-secret", 503)])
+def test_a_password_comes_from_the_environment_and_is_never_shown(tmp_path, password, status):
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "passwords", "pumps", "right-secret"], check=True)
+    with (
+        Broker(tmp_path, settings=f"password_file {tmp_path / 'passwords'}") as broker,
+        Running(tmp_path, broker.url, PUMP, {"SECRET": password}, username="pumps", password_env="SECRET") as daemon,
+    ):
+        wait_until(lambda: "broker mqtt" in daemon.log or "connected" in daemon.log, COLD_START)
+        assert daemon.get("/readyz")[0] == status
+        assert ("refused the username or the password" in daemon.log) == (status == 503)
+        assert "secret" not in daemon.log
+
+
+def test_systemd_hears_ready_then_the_watchdog_then_stopping(tmp_path, broker):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(COLD_START)
+
+        def hear(line):
+            while line not in systemd.recv(4096).decode().splitlines():
+                pass
+
+        environment = {"NOTIFY_SOCKET": str(tmp_path / "notify"), "WATCHDOG_USEC": "400000"}
+        with Running(tmp_path, broker.url, PUMP, environment) as daemon:
+            hear("READY=1")
+            assert daemon.get("/readyz")[0] == 200
+            hear("WATCHDOG=1")
+            daemon.process.terminate()
+            hear("STOPPING=1")
+            assert daemon.process.wait(10) == 0
+
+
+def test_a_port_in_use_is_a_failure_while_running(tmp_path, broker):
+    with Running(tmp_path, broker.url, PUMP, http=f"127.0.0.1:{broker.port}") as daemon:
+        assert daemon.process.wait(COLD_START) == 1
+        assert "Choose another port" in daemon.log
