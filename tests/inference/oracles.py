@@ -22,6 +22,8 @@ def random_cov(random, size):
 class RandomDiscrete:
     """Hidden variables with random links in and between slices, an input, and three kinds of sensor."""
 
+    reading_names = ("mode", "lamp", "gauge", "u", "v")
+
     def __init__(self, random, static=False):
         self.random, self.static = random, static
         self.hidden = [f"h{index}" for index in range(random.integers(1, 6 if static else 4))]
@@ -65,7 +67,6 @@ class RandomDiscrete:
         return {"given": parents, "table": nest(self.tables[name, when][1], shape, np.ndarray.tolist)}
 
     def readings(self, slices):
-        """(slices, [mode, lamp, gauge, u, v])."""
         values = self.random.normal(size=(slices, 5))
         values[:, :2] = self.random.integers(0, [2, 3], (slices, 2))
         return np.where(self.random.random(values.shape) < 0.35, np.nan, values)
@@ -103,6 +104,8 @@ class RandomDiscrete:
 
 class RandomLinear:
     """x = A x' + B x + c u + d + noise, with a vector of correlated noise, and a sensor that feeds back."""
+
+    reading_names = ("load", "y", "u", "v")
 
     def __init__(self, random):
         self.random, self.size = random, int(random.integers(2, 5))
@@ -152,7 +155,7 @@ class RandomLinear:
         return list(itertools.accumulate(loads, lambda old, new: old if math.isnan(new) else new, initial=0.5))[1:]
 
     def readings(self, slices):
-        """(slices, [load, y, u, v]), drawn from the model."""
+        """Drawn from the model."""
         loads = np.where(self.random.random(slices) < 0.5, np.nan, self.random.normal(size=slices))
         drawn = self.random.multivariate_normal(*self._joint(self._held(loads)), check_valid="ignore")
         sensors = drawn.reshape(slices, -1)[:, self.size :]

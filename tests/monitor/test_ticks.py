@@ -23,7 +23,7 @@ PATIENT = {"stale_after": 10**15}
 
 
 def fields(network, row):
-    names = model_of(network.source).reading_names
+    names = network.reading_names
     return {name: value for name, value in zip(names, row.tolist(), strict=True) if not math.isnan(value)}
 
 

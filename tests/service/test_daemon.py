@@ -102,7 +102,8 @@ async def test_what_is_sent_while_it_is_down_arrives_when_it_is_back(tmp_path, b
     async with listening(broker.port) as client:
         await client.publish("plant/meanwhile/telemetry", {"vibration": 2})
         with Running(tmp_path, broker.url, PUMP):
-            assert (await client.reports(1))[0]["asset"] == "meanwhile"
+            [report] = await client.reports(1)
+    assert (report["asset"], report["stale"]) == ("meanwhile", False)
 
 
 async def test_a_silent_asset_goes_stale_without_traffic_and_a_retained_sample_is_none(tmp_path, broker):

@@ -33,7 +33,7 @@ def find_model(source: str | os.PathLike[str], folder: Path = Path()) -> Path:
         return folder / source
     if source in shipped_models():
         return SHIPPED / f"{source}.yaml"
-    raise ValueError(not_one_of(str(folder / source), "a file, or the name of a shipped model", shipped_models()))
+    raise ValueError(not_one_of(str(source), f"a file in {folder.resolve()}, or a shipped model", shipped_models()))
 
 
 def load_model(source: str | os.PathLike[str]) -> Model:

@@ -29,9 +29,9 @@ from beliefd.service.throttle import Throttle
 log = logging.getLogger(__name__)
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
-_TIMEOUT, _GOODBYE_TIMEOUT = 10.0, 3.0
+_TIMEOUT, _SHORT_TIMEOUT = 10.0, 3.0
 _SESSION_SECONDS = 24 * 3600
-_MOST_WAITING = 100_000  # beyond this, even retained messages are merged by topic
+_MOST_WAITING = {False: 10_000, True: 1_000_000}  # by whether the next message is retained
 _WRONG_VERSION, _BAD_LOGIN = (0x01, 0x84), (0x04, 0x05, 0x86, 0x87)
 
 
@@ -53,6 +53,7 @@ class Link:
 
     def __init__(self, broker: Broker, client_id: str, status: str | None = None) -> None:
         self.broker, self._client_id, self._status = broker, client_id, status
+        self._lasting = bool(status) and not broker.embedded
         self.ready = asyncio.Event()  # connected and subscribed
         self.tried = asyncio.Event()  # the first attempt is over, whatever came of it
         self.problem = "not connected yet"
@@ -78,27 +79,26 @@ class Link:
             delay = _FIRST_DELAY if clock() - began > 2 * _TIMEOUT else min(2 * delay, _LONGEST_DELAY)
             await asyncio.sleep(delay * random.uniform(0.5, 1))
 
-    def report(self, topic: str, payload: bytes) -> None:
-        """At QoS 0. While the broker is slow only the newest of a topic is kept; while it is away, none."""
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        """At QoS 0; or retained at QoS 1, and then the newest of the topic goes out again on every connection."""
+        if retain:
+            self._retained[topic] = payload
         if self._client is None:
             return
-        if not self._waiting:
-            try:
-                self._client.publish_nowait(topic, payload)
+        try:
+            if not self._waiting:
+                self._client.publish_nowait(topic, payload, qos=int(retain), retain=retain)
                 return
-            except (FlowControlError, NotConnectedError):
-                pass
-            except MQTTError as error:
-                self._refused(topic, error)
-                return
-        self._wait(topic, PublishMessage(topic, payload))
-
-    def retain(self, topic: str, payload: bytes) -> None:
-        """At QoS 1, retained. The newest of each topic goes out again on every connection."""
-        self._retained[topic] = payload
-        if self._client is not None:
-            key = next(self._serials) if len(self._waiting) < _MOST_WAITING else topic
-            self._wait(key, PublishMessage(topic, payload, qos=1, retain=True))
+        except (FlowControlError, NotConnectedError):
+            pass
+        except MQTTError as error:
+            self._refused(topic, error)
+            return
+        # Far behind, only the newest message of each topic is kept.
+        key = next(self._serials) if len(self._waiting) < _MOST_WAITING[retain] else topic
+        self.merged += self._waiting.pop(key, None) is not None
+        self._waiting[key] = PublishMessage(topic, payload, qos=int(retain), retain=retain)
+        self._wake.set()
 
     async def send(self, topic: str, payload: bytes) -> None:
         """At QoS 1, waiting for room. Raises `ConnectionError` if there is no connection."""
@@ -117,28 +117,22 @@ class Link:
         except MQTTError as error:
             raise ConnectionError(f"broker {self.broker}: {_explain(error)}") from None
 
-    def _wait(self, key: object, message: PublishMessage) -> None:
-        self.merged += self._waiting.pop(key, None) is not None
-        self._waiting[key] = message
-        self._wake.set()
-
     def _refused(self, topic: str, error: MQTTError) -> None:
         self._throttle.warn("publish", "cannot publish to %.200r: %s", topic, error)
 
     async def _serve(self, filters: list[str], on_message: Callable[[Message], None] | None) -> None:
         """One connection, until it fails or is cancelled."""
-        client, version = await self._connect(on_message)
         try:
-            self._client = client
+            client, version = await self._connect(on_message)
             if filters:
-                await client.subscribe([(topic, 1) for topic in filters])
+                await client.subscribe(filters, qos=1)
             for topic, payload in list(self._retained.items()):
-                self._wait(topic, PublishMessage(topic, payload, qos=1, retain=True))
+                self.publish(topic, payload, retain=True)
             self.connections += 1
             self.ready.set()
             self.tried.set()
             self._throttle.forget()
-            log.info("connected to %s with MQTT %s", self.broker, "5" if version == 5 else "3.1.1")
+            log.info("connected to %s with MQTT %s", self.broker, version)
             while client.is_connected:
                 self._wake.clear()
                 await self._flush(client)
@@ -146,8 +140,7 @@ class Link:
             raise ConnectionError(f"the connection was lost ({client.stats().last_disconnect_error})")
         finally:
             self.ready.clear()
-            self._client = None
-            await self._leave(client)
+            await self._leave()
 
     async def _flush(self, client: AsyncClient) -> None:
         while self._waiting and client.is_connected:
@@ -163,43 +156,47 @@ class Link:
                 if self._waiting[key] is message:
                     del self._waiting[key]
 
-    async def _leave(self, client: AsyncClient) -> None:
+    async def _leave(self) -> None:
+        client, self._client = self._client, None
+        if client is None:
+            return
         with contextlib.suppress(MQTTError, OSError):
-            async with asyncio.timeout(_GOODBYE_TIMEOUT):
+            async with asyncio.timeout(_SHORT_TIMEOUT):
                 if client.is_connected and self._status:
                     await self._flush(client)
                     await (await client.publish(self._status, b"offline", qos=1, retain=True)).wait()
         self._waiting.clear()
         await client.disconnect()
 
-    async def _connect(self, on_message: Callable[[Message], None] | None) -> tuple[AsyncClient, int]:
-        """With MQTT 5, or with 3.1.1 if the broker is there and will not have that."""
-        if not self.broker.embedded:
+    async def _connect(self, on_message: Callable[[Message], None] | None) -> tuple[AsyncClient, str]:
+        """A lasting session is best had with MQTT 5. Some brokers that lack it refuse, and some just stay silent."""
+        if self._lasting:
             try:
-                return await self._connect_with(MQTTProtocolVersion.MQTTv5, on_message), 5
+                return await self._connect_with(MQTTProtocolVersion.MQTTv5, _SHORT_TIMEOUT, on_message), "5"
             except (MQTTError, OSError) as error:
                 refused = isinstance(error, ConnectRefusedError) and error.reason_code not in _WRONG_VERSION
                 if refused or isinstance(error, ConnectError):
                     raise
-        return await self._connect_with(MQTTProtocolVersion.MQTTv311, on_message), 4
+        return await self._connect_with(MQTTProtocolVersion.MQTTv311, _TIMEOUT, on_message), "3.1.1"
 
     async def _connect_with(
-        self, version: MQTTProtocolVersion, on_message: Callable[[Message], None] | None
+        self, version: MQTTProtocolVersion, timeout: float, on_message: Callable[[Message], None] | None
     ) -> AsyncClient:
-        broker, lasting = self.broker, bool(self._status) and not self.broker.embedded
-        expiry = Properties({"session_expiry_interval": _SESSION_SECONDS})
-        client = AsyncClient(
+        broker, expiry = self.broker, Properties({"session_expiry_interval": _SESSION_SECONDS})
+        # Set before it connects, because a session's backlog comes in right behind the broker's answer.
+        self._client = client = AsyncClient(
             self._client_id,
             protocol=version,
-            clean_start=not lasting,
-            connect_properties=expiry if lasting and version is MQTTProtocolVersion.MQTTv5 else None,
+            clean_start=not self._lasting,
+            connect_properties=expiry if version is MQTTProtocolVersion.MQTTv5 else None,
             keepalive=20,
             username=broker.username,
             password=broker.password,
             will=PublishMessage(self._status, b"offline", qos=1, retain=True) if self._status else None,
             max_inbound_inflight=65535,  # mosquitto 2.0.11 overruns any smaller Receive Maximum
+            max_write_queue_bytes=8 << 20,
             message_delivery="callback",
-            connect_timeout=_TIMEOUT,
+            connect_timeout=timeout,
             subscribe_timeout=_TIMEOUT,
         )
         client.on_message = on_message

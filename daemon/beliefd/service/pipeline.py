@@ -127,7 +127,7 @@ class Pipeline:
         topics, names, latest = self._topics, self.monitor.assets.names, self._latest
         if len(topics) < len(names):
             topics += [f"{OWN_PREFIX}{self.monitor.name}/{as_level(name)}/report" for name in names[len(topics) :]]
-        send, timed, updates = self._link.report, self.meters.latency.observe, outcome.updates.tolist()
+        send, timed, updates = self._link.publish, self.meters.latency.observe, outcome.updates.tolist()
         for index, report in enumerate(self._reporter.reports(outcome, updates)):
             asset, _, _, arrival, _, troubled, new_advice, _, _ = updates[index]
             if arrival == NO_TIME:
@@ -139,9 +139,7 @@ class Pipeline:
             latest[asset] = report
             send(topics[asset], report)
             if new_advice:
-                self._link.retain(
-                    topics[asset].removesuffix("report") + "advice", self._reporter.advice(outcome, index)
-                )
+                send(topics[asset].removesuffix("report") + "advice", self._reporter.advice(outcome, index), True)
             if troubled:
                 self.meters.conflicts += bool(outcome.conflict[index].any())
 

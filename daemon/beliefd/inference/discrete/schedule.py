@@ -20,10 +20,13 @@ from beliefd.compiled.sheet import Sheet, number
 TINY = 1e-150
 LOG_TINY = math.log(TINY)
 
-# The columns of `Schedule.steps`:
-#   target[i] = Σₖ left[maps[KEPT + i, 0] + maps[SUMMED + k, 0]] × right[maps[KEPT + i, 1] + maps[SUMMED + k, 1]]
-# An operand that is GIVEN (a parameter or the old belief) holds plain numbers even when the rest are logarithms.
-TARGET, LEFT, RIGHT, KEPT, KEPT_COUNT, SUMMED, SUMMED_COUNT, LEFT_GIVEN, RIGHT_GIVEN = range(9)
+# The columns of `Schedule.steps`. KEPT and SUMMED are runs of `Schedule.maps`, whose rows are offsets
+# into (left, right, target). For each `kept` in the one run:
+#     target[kept] = Σ left[kept + summed] × right[kept + summed], over each `summed` in the other.
+# The first BLOCKED of the kept come in fours that share their right operand. An operand that is GIVEN
+# (a parameter, or the old belief) holds plain numbers even when the rest are logarithms.
+LEFT, RIGHT, TARGET, KEPT, KEPT_COUNT, BLOCKED, SUMMED, SUMMED_COUNT, LEFT_GIVEN, RIGHT_GIVEN = range(10)
+BLOCK = 4
 
 
 @inline
@@ -44,7 +47,7 @@ def normalise(sheet: Sheet, table: int, size: int) -> float:
 
 class Schedule(Record):
     steps: Ints2
-    maps: Annotated[NDArray[np.uint32], array_of(np.uint32, 2)]
+    maps: Annotated[NDArray[np.int32], array_of(np.int32, 2)]
     results: Ints2  # (cell, size) of each table to normalise; the new belief comes first
 
     @kernel
@@ -60,14 +63,27 @@ class Schedule(Record):
     @inline
     def _contract(self, sheet: Sheet, step: int) -> None:
         steps, maps = self.steps, self.maps
-        target, kept, summed = (steps[step, TARGET], np.uint64(steps[step, KEPT]), np.uint64(steps[step, SUMMED]))
-        left, right, terms = steps[step, LEFT], steps[step, RIGHT], np.uint64(steps[step, SUMMED_COUNT])
-        for entry in range(np.uint64(steps[step, KEPT_COUNT])):
-            a, b = left + maps[kept + entry, 0], right + maps[kept + entry, 1]
-            total = number(sheet, a) * sheet[b]
-            for term in range(summed + np.uint64(1), summed + terms):
-                total = fma(number(sheet, a + maps[term, 0]), sheet[b + maps[term, 1]], total)
-            sheet[target + np.int64(entry)] = floored(total)
+        left, right, target = steps[step, LEFT], steps[step, RIGHT], steps[step, TARGET]
+        kept, summed = maps[steps[step, KEPT] :], maps[steps[step, SUMMED] :]
+        blocked, terms = steps[step, BLOCKED], steps[step, SUMMED_COUNT]
+        # Four sums at once keep the processor's pipeline full, and load the right operand once.
+        for block in range(blocked // BLOCK):
+            four = kept[BLOCK * block :]
+            a0, a1, a2, a3 = left + four[0, LEFT], left + four[1, LEFT], left + four[2, LEFT], left + four[3, LEFT]
+            b = right + four[0, RIGHT]
+            t0 = t1 = t2 = t3 = 0.0
+            for term in range(terms):
+                offset, factor = summed[term, LEFT], sheet[b + summed[term, RIGHT]]
+                t0, t1 = fma(number(sheet, a0 + offset), factor, t0), fma(number(sheet, a1 + offset), factor, t1)
+                t2, t3 = fma(number(sheet, a2 + offset), factor, t2), fma(number(sheet, a3 + offset), factor, t3)
+            sheet[target + four[0, TARGET]], sheet[target + four[1, TARGET]] = floored(t0), floored(t1)
+            sheet[target + four[2, TARGET]], sheet[target + four[3, TARGET]] = floored(t2), floored(t3)
+        rest = kept[blocked:]
+        for entry in range(steps[step, KEPT_COUNT] - blocked):
+            a, b, total = left + rest[entry, LEFT], right + rest[entry, RIGHT], 0.0
+            for term in range(terms):
+                total = fma(number(sheet, a + summed[term, LEFT]), sheet[b + summed[term, RIGHT]], total)
+            sheet[target + rest[entry, TARGET]] = floored(total)
 
     @kernel
     def run_on_logarithms(self, sheet: Sheet) -> float:
@@ -78,7 +94,7 @@ class Schedule(Record):
                 total = -math.inf
                 for term in range(steps[step, SUMMED_COUNT]):
                     total = _log_add(total, self._log_product(sheet, step, entry, term))
-                sheet[steps[step, TARGET] + entry] = total
+                sheet[steps[step, TARGET] + self.maps[steps[step, KEPT] + entry, TARGET]] = total
         log_total = 0.0
         for result in range(len(results) - 1, -1, -1):
             table, size = results[result, 0], results[result, 1]
@@ -94,9 +110,9 @@ class Schedule(Record):
     @inline
     def _log_product(self, sheet: Sheet, step: int, entry: int, term: int) -> float:
         steps, maps, total = self.steps, self.maps, 0.0
-        for side in range(2):
+        for side in (LEFT, RIGHT):
             offset = maps[steps[step, KEPT] + entry, side] + maps[steps[step, SUMMED] + term, side]
-            value = number(sheet, steps[step, LEFT + side] + np.int64(offset))
+            value = number(sheet, steps[step, side] + offset)
             total += math.log(value) if steps[step, LEFT_GIVEN + side] else value
         return total
 

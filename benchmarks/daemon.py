@@ -1,0 +1,141 @@
+"""The daemon against a bare relay and a home-made script, through a real mosquitto.
+
+python -m benchmarks.daemon [ASSETS]
+"""
+
+import asyncio
+import itertools
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+from mqttium.api import AsyncClient
+
+from beliefd.readings.times import SECOND, format_time
+from beliefd.service.embedded import free_port
+from tests.broker import MOSQUITTO, Broker
+
+ROUNDS = 3
+RATE, PACED_MESSAGES, BACKLOG_MESSAGES = 1000, 4000, 30_000
+CONTENDERS = {
+    "beliefd": "beliefd",
+    "mqttium relay": "relay",
+    "mqttium relay, by callback": "callback_relay",
+    "aiomqtt + numpy script": "script",
+}
+
+
+def telemetry(assets):
+    """Healthy pumps in turn, each message in a new slice of its asset."""
+    noise = random.Random(0).gauss
+    for count in itertools.count():
+        second, asset = divmod(count, assets)
+        readings = {"load": 50.0, "vibration": round(noise(2, 0.5), 3), "thermometer": round(noise(60, 2), 2)}
+        payload = {"time": format_time((1_700_000_000 + second) * SECOND)} | readings
+        yield f"plant/p{asset}/telemetry", json.dumps(payload).encode()
+
+
+@contextmanager
+def started(name, broker, folder):
+    command = ["benchmarks.rivals", name, str(broker.port)]
+    if name == "beliefd":
+        inputs = [{"topic": "plant/{asset}/telemetry", "time": "time"}]
+        monitors = {"pump": {"model": "pump", "stale_after": "1h", "inputs": inputs}}
+        config = {"broker": broker.url, "http": f"127.0.0.1:{free_port()}", "monitors": monitors}
+        (folder / "config.yaml").write_text(json.dumps(config))
+        command = ["beliefd", "run", folder / "config.yaml"]
+    process = psutil.Popen([sys.executable, "-m", *command], stderr=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Load:
+    """Sends telemetry and notes when each answer comes. Every contender answers each message, in order."""
+
+    def __init__(self, process, assets):
+        self._process, self._assets, self._messages, self._answered = process, assets, telemetry(assets), []
+        self._client = AsyncClient("load", message_delivery="callback", max_outbound_inflight=1000)
+        self._client.on_message = lambda message: self._answered.append(time.perf_counter())
+
+    async def measure(self, port):
+        await self._client.connect("127.0.0.1", port)
+        await self._client.subscribe("beliefd/pump/+/report")
+        while not self._answered:  # until it has subscribed
+            await self._client.publish(*next(self._messages), qos=1)
+            await asyncio.sleep(0.5)
+        await self._backlog(max(self._assets, 5000))
+        figures = *await self._paced(), await self._backlog(BACKLOG_MESSAGES)
+        await self._client.disconnect()
+        return figures
+
+    def _cpu(self):
+        """Seconds, to the nanosecond where Linux tells them."""
+        with suppress(OSError):
+            tasks = Path(f"/proc/{self._process.pid}/task").glob("*/schedstat")
+            if used := sum(int(task.read_text().split()[0]) for task in tasks):
+                return used / 1e9
+        return sum(self._process.cpu_times()[:2])
+
+    async def _answers(self, count):
+        async with asyncio.timeout(10 + count / 1000):
+            while len(self._answered) < count:
+                await asyncio.sleep(0.005)
+
+    async def _paced(self):
+        """CPU per message, and the p50 and p99 of the round trip."""
+        messages, sent = list(itertools.islice(self._messages, PACED_MESSAGES)), []
+        self._answered.clear()
+        cpu, began = self._cpu(), time.perf_counter()
+        for count, message in enumerate(messages):
+            # A sleep of asyncio's is too coarse for this rate, and would send the messages in pairs.
+            while time.perf_counter() < began + count / RATE:
+                await asyncio.sleep(0)
+            sent.append(time.perf_counter())
+            self._client.publish_nowait(*message, qos=1)
+        await self._answers(len(messages))
+        return (self._cpu() - cpu) / len(messages), *np.percentile(np.subtract(self._answered, sent), [50, 99])
+
+    async def _backlog(self, count):
+        """CPU per message when they are all waiting at the broker."""
+        self._answered.clear()
+        self._process.suspend()
+        for message in itertools.islice(self._messages, count):
+            receipt = await self._client.publish(*message, qos=1)
+        await receipt.wait()
+        cpu = self._cpu()
+        self._process.resume()
+        await self._answers(count)
+        return (self._cpu() - cpu) / count
+
+
+def measure(name, assets):
+    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker, started(name, broker, Path(folder)) as process:
+        return asyncio.run(Load(process, assets).measure(broker.port))
+
+
+def main():
+    if not MOSQUITTO:
+        sys.exit("This benchmark needs mosquitto.")
+    assets = int(sys.argv[1]) if sys.argv[1:] else 100
+    rounds = [[measure(name, assets) for name in CONTENDERS.values()] for _ in range(ROUNDS)]
+    ours, *others = np.median(rounds, axis=0) * 1e6
+    print(f"\n| {assets:,} pumps, µs | CPU at {RATE:,}/s | Round trip p50 | p99 | CPU in a backlog |\n|---|--:|--:|--:|--:|")
+    for title, figures in zip(CONTENDERS, [ours, *others], strict=True):
+        print(f"| {title} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
+    ratios = {"beliefd / relay": ours / others[0], "beliefd / relay by callback": ours / others[1], "script / beliefd": others[2] / ours}
+    for title, figures in ratios.items():
+        print(f"| **{title}** | {' | '.join(f'{figure:.2f}x' for figure in figures)} |")
+
+
+if __name__ == "__main__":
+    main()
