@@ -36,7 +36,7 @@ class Watch:
         key = hash((asset, source, time, index, *readings.items()))
         when = NO_TIME if time is None else instant(time)
         header = self.monitor.assets[asset], source, when, instant(self.now), index, key, retained, again
-        self._inbox.add(header, [readings.get(name, math.nan) for name in self.monitor.model.reading_names])
+        self._inbox.add([readings.get(name, math.nan) for name in self.monitor.model.reading_names], *header)
 
     def tick(self):
         outcome = self.monitor.tick(self._inbox.take(), instant(self.now))

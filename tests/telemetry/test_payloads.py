@@ -29,7 +29,7 @@ def decode(payload, **options):
     ],
 )
 def test_values(payload, values):
-    assert decode(payload)[2:] == (values, None)
+    assert decode(payload)[2:] == (values, "")
 
 
 def test_a_bad_value_costs_only_itself():
@@ -41,7 +41,7 @@ def test_a_bad_value_costs_only_itself():
 def test_paths_reach_into_objects_and_lists():
     payload = b'{"b": {"t": [5, 6], "at": 1700000000.25}, "x.y": "on", "heat": 1, "n": 7}'
     found = decode(payload, fields={"heat": "b.t.1", "door": "x.y"}, time="b.at", index="n")
-    assert found == (1_700_000_000_250_000, 7, [6, 1, None], None)
+    assert found == (1_700_000_000_250_000, 7, [6, 1, None], "")
 
 
 @pytest.mark.parametrize(("payload", "value"), [(b"ON\n", 1), (b'"off"', 0), (b"None", None)])

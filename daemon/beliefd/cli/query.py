@@ -71,7 +71,7 @@ def _report(model: "Model", values: dict[str, float]) -> Any:
     )
     readings = [values.get(name, math.nan) for name in monitor.assessment.network.readings]
     inbox = Inbox(len(readings), 1)
-    inbox.add((monitor.assets[model.name], 0, NO_TIME, NO_TIME, NO_TIME, 0, False, False), readings)
+    inbox.add(readings, monitor.assets[model.name])
     outcome = monitor.tick(inbox.take(), NO_TIME)
     return json.loads(Reporter(monitor).lines(outcome))
 

@@ -65,6 +65,7 @@ class Monitor:
         self.nothing = Readings(np.zeros(0, MESSAGE), np.zeros((0, len(self.assessment.network.readings))))
         self._waiting: Readings | None = None
         self._dropped: list[Dropped] = []
+        self._views: dict[int, Outcome] = {}  # making one costs as much as filtering a message
         self._timeline = timeline = _empty_timeline(self.assessment, settings)
         self._batch, self._updates = timeline.window.batch, timeline.updates
         self._adviser = Adviser(
@@ -105,9 +106,9 @@ class Monitor:
     def decide(self) -> Outcome:
         """The second half: beliefs into advice."""
         count, updates = self._review(self._adviser), self._updates
-        return Outcome(
-            updates.entries[:count], updates.figures[:count], updates.conflict, updates.silent, self._dropped
-        )
+        if count not in self._views:
+            self._views[count] = Outcome(updates.entries[:count], updates.figures[:count], updates.conflict, updates.silent, [])
+        return self._views[count]._replace(dropped=self._dropped) if self._dropped else self._views[count]
 
     @property
     def is_behind(self) -> bool:

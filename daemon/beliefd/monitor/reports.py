@@ -3,6 +3,7 @@
 Everything in a report that is the same from one to the next is encoded once, as a template.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from beliefd.monitor.monitor import Monitor, Outcome
+from beliefd.monitor.updates import each_update
 from beliefd.readings.times import NO_TIME, format_time
 
 _encode = msgspec.json.Encoder().encode
@@ -37,29 +39,27 @@ class Reporter:
             [self._report_template(stale, best) for best in self._options or [""]] for stale in (False, True)
         ]
 
-    def reports(self, outcome: Outcome, updates: list[tuple[Any, ...]]) -> list[bytes]:
+    def reports(self, outcome: Outcome) -> Iterator[tuple[bytes, int, int, bool, bool]]:
         """Each report up to its closing brace, so that the sender can add to it.
 
-        `updates` is `outcome.updates.tolist()`, which a caller often has a use for too.
+        With it come the update's `asset`, `arrival`, `troubled` and `new_advice`.
         """
         # One call encodes every number of the tick, several times faster than formatting each.
         figures = _encode(outcome.figures.ravel().tolist())[1:-1].split(b",")
         templates, names, width, indexed = self._templates, self._names, self._width, self._indexed
-        reports: list[bytes] = []
         start = 0
-        for asset, time, slice_number, _, stale, troubled, _, best, _ in updates:
+        for asset, time, index, arrival, stale, troubled, new_advice, best, _ in each_update(outcome.updates):
             report = templates[stale][best] % (_encode(names[asset]), _time(time), *figures[start : start + width])
             if indexed or time == NO_TIME:
-                report += b',"index":%d' % slice_number
+                report += b',"index":%d' % index
             if troubled:
-                report += self._troubles(outcome, len(reports))
-            reports.append(report)
+                report += self._troubles(outcome, start // width)
+            yield report, asset, arrival, troubled, new_advice
             start += width
-        return reports
 
     def lines(self, outcome: Outcome) -> bytes:
         """The reports as JSON Lines."""
-        return b"}\n".join([*self.reports(outcome, outcome.updates.tolist()), b""])
+        return b"}\n".join([*(found[0] for found in self.reports(outcome)), b""])
 
     def advice(self, outcome: Outcome, index: int) -> bytes:
         monitor, update = self._monitor, outcome.updates[index]

@@ -8,6 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.readings.times import NO_TIME
 from beliefd.readings.values import as_number
 
 MESSAGE = np.dtype(
@@ -93,15 +94,29 @@ class Inbox:
         self._message_memory, self._value_memory = self._messages.data, self._values.data
         self._write_message = struct.Struct(f"{MESSAGE.itemsize // 8}q").pack_into
         self._write_values = struct.Struct(f"{width}d").pack_into
-        self._value_bytes = 8 * width
+        self._message_bytes, self._value_bytes = MESSAGE.itemsize, 8 * width
+        self._views: dict[int, Readings] = {}  # making one costs as much as filtering a message
 
-    def add(self, message: Sequence[int], values: Sequence[float]) -> None:
-        """`message` holds the fields of MESSAGE, in order."""
-        self._write_message(self._message_memory, self.count * MESSAGE.itemsize, *message)
-        self._write_values(self._value_memory, self.count * self._value_bytes, *values)
-        self.count += 1
+    def add(
+        self,
+        values: Sequence[float],
+        asset: int,
+        source: int = 0,
+        time: int = NO_TIME,
+        arrival: int = NO_TIME,
+        index: int = NO_TIME,
+        key: int = 0,
+        retained: bool = False,
+        redelivered: bool = False,
+    ) -> None:
+        count, memory = self.count, self._message_memory
+        self._write_message(memory, count * self._message_bytes, asset, source, time, arrival, index, key, retained, redelivered)
+        self._write_values(self._value_memory, count * self._value_bytes, *values)
+        self.count = count + 1
 
     def take(self) -> Readings:
         """Everything added, valid until the next `add`."""
         count, self.count = self.count, 0
-        return Readings(self._messages[:count], self._values[:count])
+        if count not in self._views:
+            self._views[count] = Readings(self._messages[:count], self._values[:count])
+        return self._views[count]

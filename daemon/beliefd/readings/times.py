@@ -45,13 +45,9 @@ def parse_timezone(name: str) -> tzinfo:
         raise ValueError(f'"{name}" is not a time zone. Use a name like UTC or Europe/Berlin.') from None
 
 
-def instant_of(moment: datetime) -> int:
-    return (moment - EPOCH) // _MICROSECOND
-
-
-def in_zone(wall_clock: datetime, zone: tzinfo) -> tuple[int, int]:
+def in_zone(wall_clock: datetime, zone: tzinfo) -> list[int]:
     """The two instants that a time without a zone can mean. They differ when clocks change."""
-    return instant_of(wall_clock.replace(tzinfo=zone)), instant_of(wall_clock.replace(tzinfo=zone, fold=1))
+    return [(wall_clock.replace(tzinfo=zone, fold=fold) - EPOCH) // _MICROSECOND for fold in (0, 1)]
 
 
 def from_unix(number: float) -> int:
@@ -70,16 +66,16 @@ def from_unix(number: float) -> int:
 
 def parse_stamp(stamp: object, zone: tzinfo, near: int) -> int:
     """RFC 3339 or a Unix time. In the hour that a clock change repeats, the instant closer to `near`."""
-    if type(stamp) is float or type(stamp) is int:
-        return from_unix(stamp)
     try:
-        if isinstance(stamp, str):
-            if ":" not in stamp and stamp.replace(".", "", 1).isdecimal():
-                return from_unix(float(stamp))
-            moment = datetime.fromisoformat(stamp.strip().upper())
+        if type(stamp) is str and (":" in stamp or "-" in stamp):
+            moment = datetime.fromisoformat(stamp)
             if moment.tzinfo:
-                return instant_of(moment)
+                return (moment - EPOCH) // _MICROSECOND
             return min(in_zone(moment, zone), key=lambda instant: abs(instant - near))
+        if type(stamp) is float or type(stamp) is int:
+            return from_unix(stamp)
+        if type(stamp) is str:
+            return from_unix(float(stamp))
     except ValueError:
         pass
     raise ValueError(f"{stamp!r:.60} is not a time. Use RFC 3339 (2027-01-02T10:00:00Z) or a Unix time")

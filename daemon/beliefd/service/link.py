@@ -87,7 +87,7 @@ class Link:
             return
         try:
             if not self._waiting:
-                self._client.publish_nowait(topic, payload, qos=int(retain), retain=retain)
+                self._client.publish_nowait(topic, payload, qos=1 if retain else 0, retain=retain)
                 return
         except (FlowControlError, NotConnectedError):
             pass

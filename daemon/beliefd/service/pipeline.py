@@ -6,9 +6,8 @@ Every line in the loops here runs once per message, and together they cost more 
 import asyncio
 import logging
 import struct
+from functools import lru_cache
 from time import time_ns
-
-from msgspec.json import encode
 
 from beliefd.monitor.monitor import Dropped, Monitor, Outcome
 from beliefd.monitor.reports import Reporter
@@ -27,6 +26,11 @@ _MOST_QUEUED = 1024
 # After this long without a tick (ns), a message is probably alone, and waiting for company only adds delay.
 _IDLE = 100_000
 _MESSAGES_BETWEEN_FOLDS = 4096
+
+
+@lru_cache(maxsize=1 << 14)
+def _ending(microseconds: int) -> bytes:
+    return b',"latency_ms":%.3f}' % (max(microseconds, 0) / 1000)
 
 
 class Pipeline:
@@ -109,7 +113,7 @@ class Pipeline:
                     key = hash((source, message.topic, payload))
                 else:  # a redelivery keeps its packet identifier, and QoS 0 has neither
                     key = hash((source, message.topic, payload, message.mid)) if message.mid else 0
-                add((numbers[asset], source, time, arrival, index, key, message.retain, message.dup), values)
+                add(values, numbers[asset], source, time, arrival, index, key, message.retain, message.dup)
             except (ValueError, struct.error) as error:
                 outcome = "empty" if isinstance(error, NoReadingError) else "invalid"
                 self.meters.refused[outcome] += 1
@@ -127,15 +131,13 @@ class Pipeline:
         topics, names, latest = self._topics, self.monitor.assets.names, self._latest
         if len(topics) < len(names):
             topics += [f"{OWN_PREFIX}{self.monitor.name}/{as_level(name)}/report" for name in names[len(topics) :]]
-        send, timed, updates = self._link.publish, self.meters.latency.observe, outcome.updates.tolist()
-        for index, report in enumerate(self._reporter.reports(outcome, updates)):
-            asset, _, _, arrival, _, troubled, new_advice, _, _ = updates[index]
+        send, timed = self._link.publish, self.meters.latency.observe
+        for index, (report, asset, arrival, troubled, new_advice) in enumerate(self._reporter.reports(outcome)):
             if arrival == NO_TIME:
                 report += b"}"
             else:
-                latency = max(time_ns() - arrival * 1000, 0)
-                timed(latency)
-                report = b'%b,"latency_ms":%b}' % (report, encode(latency / 1e6))
+                timed(latency := time_ns() - arrival * 1000)
+                report += _ending(latency // 1000)
             latest[asset] = report
             send(topics[asset], report)
             if new_advice:

@@ -18,10 +18,10 @@ from beliefd.telemetry.topics import TopicPattern
 MAX_PAYLOAD = 1 << 20
 
 # The stamp, the index, a value for each reading, and what was wrong with the values left out.
-Decoded = tuple[int, int, list[float], str | None]
+Decoded = tuple[int, int, list[float], str]
 Decode = Callable[[bytes, int], Decoded]
 
-_decode_json = msgspec.json.Decoder().decode
+_decode_object = msgspec.json.Decoder(dict[Any, Any]).decode
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def decoder(source: Input, readings: Mapping[str, Sequence[str]]) -> Decode:
         _check_size(payload)
         values = [math.nan] * len(readings)
         values[column] = parse_value(payload.decode().strip().strip('"'), name, readings[name])
-        return NO_TIME, NO_TIME, values, None
+        return NO_TIME, NO_TIME, values, ""
 
     return decode_bare
 
@@ -71,17 +71,21 @@ class _ObjectDecoder:
         paths = [source.fields.get(name, None if name in taken else name) for name in readings]
         self._paths = frozenset(path for path in paths if path is not None)
         self._nested = [(path, path.split(".")) for path in (*paths, self._time, self._index) if path and "." in path]
-        self._parsers = [partial(parse_value, name=name, states=states) for name, states in readings.items()]
+        parsers = [partial(parse_value, name=name, states=states) for name, states in readings.items()]
+        # For each reading: its path, the types that are its value as they are, and the parser for the others.
         self._fields = [
-            (path, () if states else (float, int), lru_cache(256, typed=True)(parse))
-            for path, states, parse in zip(paths, readings.values(), self._parsers, strict=True)
+            (path, () if states else (float, int), parse, lru_cache(256, typed=True)(parse))
+            for path, states, parse in zip(paths, readings.values(), parsers, strict=True)
         ]
 
     def decode(self, payload: bytes, arrival: int) -> Decoded:
-        data = _object_in(payload)
-        for path, keys in self._nested:
-            if path not in data:
-                _lift(data, path, keys)
+        try:
+            data = _decode_object(payload) if len(payload) <= MAX_PAYLOAD else _decode_leniently(payload)
+        except (ValueError, RecursionError):
+            data = _decode_leniently(payload)
+        for nested, keys in self._nested:
+            if nested not in data:
+                _lift(data, nested, keys)
         if self._paths.isdisjoint(data):
             raise NoReadingError(f"it has none of the keys {', '.join(sorted(self._paths))}")
         try:
@@ -89,35 +93,25 @@ class _ObjectDecoder:
             index = NO_TIME if self._index is None else parse_index(data[self._index])
         except KeyError as missing:
             raise ValueError(f"it has no {missing} field") from None
-        get: Callable[[str | None], Any] = data.get
-        try:
-            values = [raw if type(raw := get(path)) in plain else parse(raw) for path, plain, parse in self._fields]
-        except (ValueError, TypeError):
-            return time, index, *self._salvage(data)
-        return time, index, values, None
-
-    def _salvage(self, data: dict[Any, Any]) -> tuple[list[float], str]:
-        """One bad value costs only itself."""
-        values, problems = [], []
-        for (path, _, _), parse in zip(self._fields, self._parsers, strict=True):
-            try:
-                values.append(parse(data.get(path)))
-            except ValueError as error:
-                values.append(math.nan)
-                problems.append(str(error))
-        if all(map(math.isnan, values)):
-            raise ValueError(" ".join(problems))
-        return values, " ".join(problems)
+        values, problem = [], ""
+        for path, plain, parse, remembered in self._fields:
+            value: Any = data.get(path)
+            if type(value) not in plain:
+                try:
+                    value = parse(value) if type(value) in (list, dict) else remembered(value)
+                except ValueError as error:  # one bad value costs only itself
+                    value, problem = math.nan, f"{problem} {error}".strip()
+            values.append(value)
+        if problem and all(value != value for value in values):
+            raise ValueError(problem)
+        return time, index, values, problem
 
 
-def _object_in(payload: bytes) -> dict[Any, Any]:
-    if not 0 < len(payload) <= MAX_PAYLOAD:
-        _check_size(payload)
+def _decode_leniently(payload: bytes) -> dict[Any, Any]:
+    """Also takes the NaN that Python and C print for "no value", and says what is wrong with the rest."""
+    _check_size(payload)
     try:
-        try:
-            data = _decode_json(payload)
-        except ValueError:
-            data = json.loads(payload)  # which also takes the NaN that Python and C print for "no value"
+        data = json.loads(payload)
     except (ValueError, RecursionError):
         data = None
     if type(data) is not dict:
