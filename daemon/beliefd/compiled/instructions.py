@@ -26,9 +26,11 @@ def define(function: Any, typer: Typer, emit: Callable[..., Any], *accepts: Any)
             return found and templates.signature(*found)
 
     templates.infer_global(function, types.Function(Template))
-    lower_builtin(function, *accepts)(
-        lambda context, builder, signature, values: emit(context, builder, signature, *values)
-    )
+    lower(function, emit, *accepts)
+
+
+def lower(key: Any, emit: Callable[..., Any], *accepts: Any) -> None:
+    lower_builtin(key, *accepts)(lambda context, builder, signature, values: emit(context, builder, signature, *values))
 
 
 def instruction(typer: Typer, emit: Callable[..., Any]) -> Callable[[Function], Function]:

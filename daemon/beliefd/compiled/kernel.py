@@ -1,28 +1,91 @@
-"""The decorator that turns a function into cached machine code."""
+"""The decorators that turn functions into machine code.
+
+Kernels work in memory that the caller owns: they allocate nothing, count no references and raise nothing.
+"""
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import compiler, types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 
-Arguments = ParamSpec("Arguments")
+from beliefd.compiled.instructions import Function, define
+
 Result = TypeVar("Result")
 
 
+class _Part(JITCodeLibrary):
+    """Code that is optimised and assembled only as part of an entry.
+
+    numba would do both again at every level of the call tree, which more than doubles a cold start.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class Kernel:
+    """A function, compiled once for each combination of types that it is called with."""
+
+    def __init__(self, function: Callable[..., Any], inlined: bool) -> None:
+        self._function, self._inlined = function, inlined
+        self._compiled = cache(self._compile)
+
+    def types_for(self, *arguments: Any) -> tuple[Any, ...]:
+        signature = self._compiled(tuple(map(types.unliteral, arguments))).signature
+        return signature.return_type, *signature.args
+
+    def emit_call(self, context: Any, builder: Any, signature: Any, *values: Any) -> Any:
+        compiled = self._compiled(signature.args)
+        context.add_linking_libs([compiled.library])
+        return context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, values)[1]
+
+    def _compile(self, arguments: tuple[Any, ...]) -> Any:
+        flags, target = compiler.Flags(), cpu_target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", self._inlined
+        library = _Part(target.codegen(), self._function.__qualname__)
+        return compiler.compile_extra(cpu_target.typing_context, target, self._function, arguments, None, flags, {}, library)
+
+
+KERNELS: dict[object, Kernel] = {}
+
+
+def _register(function: Function, inlined: bool) -> Function:
+    KERNELS[function] = found = Kernel(function, inlined)
+    define(function, found.types_for, found.emit_call, types.VarArg(types.Any))
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Let kernels call a function."""
+    return _register(function, inlined=False)
+
+
+def inline(function: Function) -> Function:
+    """The same, and have it always compiled into its callers."""
+    return _register(function, inlined=True)
+
+
+@cache
 def _digest_of_kernel_sources() -> str:
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for path in sorted(package.glob("*/*.py")) + sorted(package.glob("*/*/*.py")):
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
         source = path.read_bytes()
-        if path.parent.name == "compiled" or b"beliefd.compiled" in source:
+        # Kernels also freeze the constants that they import from `readings`.
+        if path.parent.name in ("compiled", "readings") or b"beliefd.compiled" in source:
             digest.update(source)
     return digest.hexdigest()
-
-
-_DIGEST = _digest_of_kernel_sources()
 
 
 class _Cache(FunctionCache):
@@ -30,30 +93,15 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _DIGEST
+        self._cache_file._source_stamp = _digest_of_kernel_sources()
 
 
-# Kernels work in memory that the caller owns, so they need no reference counting (`_nrt`).
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile a function that only other kernels call."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Callable[Arguments, Result], compiled)
-
-
-def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile a function into the kernels that call it."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Callable[Arguments, Result], compiled)
-
-
-def entry(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile a function that Python calls, and keep the result on disk."""
-    compiled = numba.njit(function, **_OPTIONS)
-    compiled._cache = _Cache(function)
-    return cast(Callable[Arguments, Result], compiled)
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk if there is a place for it."""
+    compiled = numba.njit(function, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # numba found no folder that it may write to
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def specialise(function: Callable[..., Result], *examples: object) -> Callable[..., Result]:

@@ -6,19 +6,21 @@ a kernel may update a number in place. numba's own classes cannot be cached on d
 references on every access.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_type_hints
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import imputils, types
-from numba.core.dispatcher import Dispatcher
 from numba.core.typing import templates
-from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
+from numba.extending import NativeValue, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
+
+from beliefd.compiled.instructions import lower
+from beliefd.compiled.kernel import KERNELS
 
 
 def array_of(dtype: Any, dimensions: int = 1, layout: str = "C") -> Any:
@@ -78,8 +80,8 @@ class Record:
                 setattr(cls, field, _shared_number(cls._size))
             cls._size += 1 + 2 * getattr(kind, "ndim", 0)
         for method, value in vars(cls).items():
-            if isinstance(value, Dispatcher):
-                _lower_method(name, method, value)
+            if isinstance(value, FunctionType) and value in KERNELS:
+                lower((name, method), KERNELS[value].emit_call, types.VarArg(types.Any))
 
     def __init__(self, **values: Any) -> None:
         words = np.zeros(self._size, np.int64)
@@ -152,22 +154,16 @@ class _Attributes(templates.AttributeTemplate):
         cls = record_type.record_class
         if name in cls._fields:
             return cls._fields[name].type
-        function_type = types.Dispatcher(getattr(cls, name))
+        method = KERNELS[getattr(cls, name)]
 
         class Method(templates.AbstractTemplate):
             key = (record_type.name, name)
 
             def generic(self, arguments: Any, keywords: Any) -> Any:
-                arguments = (record_type, *map(types.unliteral, arguments))
-                return function_type.get_call_type(self.context, arguments, keywords).as_method()
+                result, _, *others = method.types_for(record_type, *arguments)
+                return templates.signature(result, *others, recvr=record_type)
 
         return types.BoundFunction(Method, record_type)
-
-
-def _lower_method(class_name: str, name: str, function: Callable[..., Any]) -> None:
-    @lower_builtin((class_name, name), _RecordType, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.get_function(types.Dispatcher(function), signature)(builder, arguments)
 
 
 @imputils.lower_getattr_generic(_RecordType)

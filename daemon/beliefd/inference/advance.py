@@ -46,7 +46,7 @@ def advance(method: Method, batch: Batch, values: Floats2) -> None:
         else:
             doubted = 0
             for offset in range(count):
-                doubted |= _try(method, lane, batch, values, row + offset, lane.width) << offset
+                doubted |= _try(method, lane, batch, values, row + offset, 1) << offset
         for offset in range(count if doubted else 0):
             if doubted >> offset & 1:
                 _settle(method, lane, batch, values, row + offset)
@@ -126,8 +126,8 @@ def _take_inputs(frame: Frame, sheet: Sheet) -> None:
 @kernel
 def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int) -> None:
     """Do one row with care."""
-    frame, first, one = method.frame, batch.source[row] == NOWHERE, sheet.width
-    _begin(method, sheet, batch, values, row, one)
+    frame, first = method.frame, batch.source[row] == NOWHERE
+    _begin(method, sheet, batch, values, row, 1)
     for column in range(frame.reading_count):
         insists = _strikes(frame, sheet, frame.before, column) >= 2
         sheet[frame.insistent + column] = insists and abs(values[row, column]) < LARGEST_READING
@@ -135,14 +135,14 @@ def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: in
     if not (_prepare(frame, sheet, first) and method.update_carefully(sheet, first)):
         # An unstable model has run out of numbers, as it may over a long gap. It knows nothing now.
         first = True
-        load_readings(sheet, values, frame.readings, row, one)
+        load_readings(sheet, values, frame.readings, row, 1)
         if not _prepare(frame, sheet, first):
             _start_afresh(frame, sheet)
             _prepare(frame, sheet, first)
         method.update_carefully(sheet, first)
     _count_strikes(frame, sheet, values, row)
     run(sheet, frame.phase(first).finish)
-    store(sheet, batch, frame.after, frame.phase(first).answers, row, one, one - 1)
+    store(sheet, batch, frame.after, frame.phase(first).answers, row, 1, 0)
     for column in range(frame.reading_count):
         left_out = math.isnan(sheet[frame.readings + column]) and not math.isnan(values[row, column])
         batch.left_out[row, column] = left_out

@@ -8,7 +8,7 @@ import numpy as np
 from beliefd.files.problems import BadFileError, Problem
 from beliefd.inference.engine import Engine
 from beliefd.inference.frame import FramePlan
-from beliefd.inference.kalman.gaussian import Motion
+from beliefd.inference.kalman.gaussian import Motion, row_at
 from beliefd.inference.kalman.method import Kalman, Stage
 from beliefd.inference.layout import Program
 from beliefd.inference.questions import Covariance, Mean
@@ -32,10 +32,6 @@ def plan_kalman(network: Network, questions: Sequence[Value]) -> Engine:
     return _Planner(network, questions).engine()
 
 
-def _belief_size(variables: int) -> int:
-    return variables * (variables + 3) // 2
-
-
 class _Planner:
     def __init__(self, network: Network, questions: Sequence[Value]) -> None:
         self._network = network
@@ -43,8 +39,8 @@ class _Planner:
         self._nodes = [*network.first.nodes, *network.later.nodes]
         self._refuse_what_is_not_linear()
         self._carried, self._state = self._choose_state()
-        kept = _belief_size(len(self._carried))
-        self._plan = FramePlan(network, questions, kept, extra=_belief_size(len(self._state)) - kept)
+        kept = row_at(len(self._carried))
+        self._plan = FramePlan(network, questions, kept, extra=row_at(len(self._state)) - kept)
 
     def engine(self) -> Engine:
         network, plan, layout = self._network, self._plan, self._plan.layout
@@ -59,7 +55,7 @@ class _Planner:
         cells = {
             "silent": self._motion(later, carried, self._carried, programs[2]),
             "doubled": self._doubled(),
-            "drift": layout.cells(_belief_size(carried)),
+            "drift": layout.cells(row_at(carried)),
             "centred": layout.cells(len(network.readings)),
             "work": layout.cells((size + 2) * (carried + size)),
         }
@@ -196,7 +192,7 @@ class _Planner:
         pairs = []
         for term in self._asked:
             if isinstance(term, Mean):
-                found[term] = self._plan.belief_after + _belief_size(self._state.index(term.variable))
+                found[term] = self._plan.belief_after + row_at(self._state.index(term.variable))
             else:
                 found[term] = self._plan.layout.cells(1)
                 rows = [self._state.index(name) for name in term.variables]
