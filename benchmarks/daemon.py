@@ -119,7 +119,11 @@ class Load:
 
 
 def measure(name, assets):
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker, started(name, broker, Path(folder)) as process:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Broker(Path(folder)) as broker,
+        started(name, broker, Path(folder)) as process,
+    ):
         return asyncio.run(Load(process, assets).measure(broker.port))
 
 
@@ -129,10 +133,15 @@ def main():
     assets = int(sys.argv[1]) if sys.argv[1:] else 100
     rounds = [[measure(name, assets) for name in CONTENDERS.values()] for _ in range(ROUNDS)]
     ours, *others = np.median(rounds, axis=0) * 1e6
-    print(f"\n| {assets:,} pumps, µs | CPU at {RATE:,}/s | Round trip p50 | p99 | CPU in a backlog |\n|---|--:|--:|--:|--:|")
+    print(f"\n| {assets:,} pumps, µs | CPU at {RATE:,}/s | Round trip p50 | p99 | CPU in a backlog |")
+    print("|---|--:|--:|--:|--:|")
     for title, figures in zip(CONTENDERS, [ours, *others], strict=True):
         print(f"| {title} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
-    ratios = {"beliefd / relay": ours / others[0], "beliefd / relay by callback": ours / others[1], "script / beliefd": others[2] / ours}
+    ratios = {
+        "beliefd / relay": ours / others[0],
+        "beliefd / relay by callback": ours / others[1],
+        "script / beliefd": others[2] / ours,
+    }
     for title, figures in ratios.items():
         print(f"| **{title}** | {' | '.join(f'{figure:.2f}x' for figure in figures)} |")
 

@@ -49,7 +49,8 @@ def compete(work, rivals, assets, random):
             step(values)
         np.testing.assert_allclose(result(), work.result(fleet)[: len(slices[0])], atol=1e-6, err_msg=name)
     rounds = [
-        [seconds_per_step(step, slices) / len(slices[0]) for step, _, slices in contenders.values()] for _ in range(ROUNDS)
+        [seconds_per_step(step, slices) / len(slices[0]) for step, _, slices in contenders.values()]
+        for _ in range(ROUNDS)
     ]
     return dict(zip(contenders, np.median(rounds, axis=0) * 1e6, strict=True))
 
@@ -61,7 +62,10 @@ def main():
         for assets in (1, FLEET) if "".join(sys.argv[1:]) in work.title else ():
             times = compete(work, rivals, assets, random)
             ours, best = times.pop("beliefd"), min(rivals, key=times.get)
-            print(f"| {work.title} | {assets:,} | {ours:.3g} | {best} | {times[best]:.3g} | {times[best] / ours:.1f}x |", flush=True)
+            print(
+                f"| {work.title} | {assets:,} | {ours:.3g} | {best} | {times[best]:.3g} | {times[best] / ours:.1f}x |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,9 @@ class Chains:
     """Hidden chains, each but the first driven by the one before it, and normal sensors of each."""
 
     def __init__(self, chains, states, sensors, random):
-        self.title = f"{chains} coupled {states}-state chains" if chains > 1 else f"HMM, {states} states x {sensors} sensors"
+        self.title = (
+            f"{chains} coupled {states}-state chains" if chains > 1 else f"HMM, {states} states x {sensors} sensors"
+        )
         self.chains, self.states, self.sensors = chains, states, chains * sensors
         self.start = random.dirichlet(np.ones(states), chains)
         self.transitions = [random.dirichlet(np.ones(states), (states,) * (1 + (c > 0))) for c in range(chains)]

@@ -41,7 +41,9 @@ def replay(
     history = History(data, found.reading_states, Columns(time, asset, index, zone))
     for note in history.notes():
         print(f"{data}: {note}", file=sys.stderr)
-    monitor = Monitor(found.name, found, Settings(listed=table.names, constants=table.constants))
+    monitor = Monitor(
+        found.name, found, Settings(max_assets=sys.maxsize, listed=table.names, constants=table.constants)
+    )
     outcomes = replayed(monitor, history.read(monitor.assets, found.name))
     if output is None and sys.stdout.isatty():
         results.summarise(monitor, outcomes)

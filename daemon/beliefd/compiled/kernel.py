@@ -55,7 +55,9 @@ class Kernel:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.nrt, flags.error_model, flags.forceinline = False, "numpy", self._inlined
         library = _Part(target.codegen(), self._function.__qualname__)
-        return compiler.compile_extra(cpu_target.typing_context, target, self._function, arguments, None, flags, {}, library)
+        return compiler.compile_extra(
+            cpu_target.typing_context, target, self._function, arguments, None, flags, {}, library
+        )
 
 
 KERNELS: dict[object, Kernel] = {}

@@ -91,7 +91,8 @@ class FramePlan:
 
     def prepare(self, network_slice: Slice, more: Mapping[Term, int] | None = None) -> Program:
         program = Program(self.layout, self._given | dict(more or {}))
-        program.block([where(network_slice.valid, 1.0, math.nan)])
+        # Keeping a value checks it.
+        program.block([where(network_slice.valid, 1.0, math.nan), *map(Name, self._network.model.inputs)])
         return program
 
     def phase(self, prepare: Program, found: Mapping[Term, int] | None) -> Phase:

@@ -9,7 +9,7 @@ from beliefd.compiled.kernel import specialise
 from beliefd.compiled.record import Structured
 from beliefd.decision.assessment import Assessment, plan_assessment
 from beliefd.model.definition import Model
-from beliefd.model.terms import Name, evaluate
+from beliefd.model.terms import Name
 from beliefd.monitor.adviser import Adviser, review
 from beliefd.monitor.forecasts import forecast_overdue
 from beliefd.monitor.pulse import Pulse
@@ -107,7 +107,9 @@ class Monitor:
         """The second half: beliefs into advice."""
         count, updates = self._review(self._adviser), self._updates
         if count not in self._views:
-            self._views[count] = Outcome(updates.entries[:count], updates.figures[:count], updates.conflict, updates.silent, [])
+            self._views[count] = Outcome(
+                updates.entries[:count], updates.figures[:count], updates.conflict, updates.silent, []
+            )
         return self._views[count]._replace(dropped=self._dropped) if self._dropped else self._views[count]
 
     @property
@@ -165,8 +167,8 @@ class Monitor:
 
     def _constants(self, capacity: int) -> NDArray[np.float64]:
         """(assets, own constants). An asset that is not listed has the model's."""
-        usual, own = self.model.constant_values(), self.settings.constants
-        constants = np.tile([evaluate(usual[Name(name)], {}) for name in own], (capacity, 1)).astype(float)
+        own = self.settings.constants
+        constants = np.tile([self.assessment.network.at_defaults(Name(name)) for name in own], (capacity, 1))
         for column, values in enumerate(own.values()):
             constants[: len(values), column] = values
         return constants

@@ -9,7 +9,7 @@ from beliefd.readings.columns import Source
 
 DEFAULT_LATENESS = 16
 MAX_LATENESS = 10_000
-DEFAULT_MAX_ASSETS = 1_000_000
+DEFAULT_MAX_ASSETS = 200_000
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The list of what a tick has to report."""
 
 import struct
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ UPDATE = np.dtype(
 
 
 # The updates as tuples of their fields, in a third of the time of `tolist`.
-each_update = struct.Struct("4q3?iq").iter_unpack
+each_update: Callable[[Any], Iterator[tuple[Any, ...]]] = struct.Struct("4q3?iq").iter_unpack
 
 
 class Updates(Record):

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from beliefd.files.problems import Place
 from beliefd.model.conditionals import MAX_ENTRIES
 from beliefd.model.definition import Conditional, Model, Role
-from beliefd.model.terms import Name, Value, Values, names_in, select, substitute_all
+from beliefd.model.terms import Name, Value, Values, evaluate, names_in, select, substitute_all
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class Network:
 
     def is_uncertain(self, name: Name) -> bool:
         return _is_uncertain(self.model, name)
+
+    def at_defaults(self, value: Value) -> float:
+        """With the inputs at their defaults, and the model's values of the constants."""
+        return value if isinstance(value, float) else float(evaluate(value, self._defaults))
+
+    @cached_property
+    def _defaults(self) -> dict[Name, Value]:
+        inputs = [self.model.variables[name] for name in self.model.inputs]
+        return self.model.constant_values() | {Name(v.name, prev): v.default for v in inputs for prev in (False, True)}
 
 
 def _is_uncertain(model: Model, name: Name) -> bool:

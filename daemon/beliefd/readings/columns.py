@@ -110,7 +110,9 @@ class Inbox:
         redelivered: bool = False,
     ) -> None:
         count, memory = self.count, self._message_memory
-        self._write_message(memory, count * self._message_bytes, asset, source, time, arrival, index, key, retained, redelivered)
+        self._write_message(
+            memory, count * self._message_bytes, asset, source, time, arrival, index, key, retained, redelivered
+        )
         self._write_values(self._value_memory, count * self._value_bytes, *values)
         self.count = count + 1
 

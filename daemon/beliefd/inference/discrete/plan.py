@@ -39,10 +39,13 @@ def _refuse_continuous_unknowns(network: Network, questions: Sequence[Value]) ->
     used = {name.name for node in nodes for name in names_in(node.leaves.flat)}
     used |= {term.variable for term in walk(questions) if isinstance(term, Mean)}
     problems = []
-    for name in (child for node in network.later.nodes for child in node.children if not network.states(child)):
+    for node in (found for found in nodes if not network.states(found.children[0])):
+        name = node.children[0]
         if name not in network.readings:
             cause = "it is continuous and hidden"
-        elif name in used:
+        elif any(variance == 0.0 for variance in _variances(node.leaves).flat):
+            cause = "it is a continuous sensor without noise"
+        elif used & set(node.children):
             cause = "it is a continuous sensor that something else depends on"
         else:
             continue

@@ -8,13 +8,15 @@ division, so zeros need no care, and a message that no question needs is never p
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from beliefd.model.terms import Name
 
 Scope = tuple[Name, ...]
+
+_HOPELESS_NEIGHBOURS = 40  # no table over so many variables fits, so their links are not worth counting
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,10 @@ class Tree:
         if self.root.scope != kept or not self.root.operands:
             self.root = self._join(self.root, self.one)
         self._outside = {self.root: self.one}
+        self._with: dict[Name, list[Table]] = defaultdict(list)
+        for table in self._above:
+            for name in table.scope:
+                self._with[name].append(table)
 
     def size(self, scope: Iterable[Name]) -> int:
         return math.prod(self._sizes[name] for name in scope)
@@ -49,7 +55,7 @@ class Tree:
         """Proportional to the joint belief about `scope`, which some table must cover."""
         if set(scope) <= set(self._kept):
             return self._sum_down(self.root, scope)
-        covering = [table for table in self._above if set(scope) <= set(table.scope)]
+        covering = [table for table in self._with[scope[0]] if set(scope) <= set(table.scope)]
         best = min(covering, key=lambda table: self.size(table.scope))
         return self._contract(best, self._outside_of(best), scope)
 
@@ -121,10 +127,12 @@ def _elimination_order(scopes: Sequence[Scope], kept: Scope, sizes: Mapping[Name
         for name in scope:
             neighbours[name] |= set(scope) - {name}
 
-    def cost(name: Name) -> tuple[int, int]:
-        pairs = itertools.combinations(neighbours[name], 2)
-        links = sum(sizes[a] * sizes[b] for a, b in pairs if b not in neighbours[a])
-        return links, math.prod(sizes[other] for other in neighbours[name])
+    def cost(name: Name) -> tuple[float, int]:
+        around = neighbours[name]
+        if len(around) > _HOPELESS_NEIGHBOURS:
+            return math.inf, len(around)
+        links = sum(sizes[a] * sizes[b] for a, b in itertools.combinations(around, 2) if b not in neighbours[a])
+        return links, math.prod(sizes[other] for other in around)
 
     costs = {name: cost(name) for name in neighbours if name not in kept}
     order = []

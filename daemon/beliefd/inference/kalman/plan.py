@@ -1,6 +1,6 @@
 """From a linear-Gaussian network to the matrices of a Kalman filter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from beliefd.inference.kalman.method import Kalman, Stage
 from beliefd.inference.layout import Program
 from beliefd.inference.questions import Covariance, Mean
 from beliefd.model.factorise import factorise
+from beliefd.model.leaves import LARGEST
 from beliefd.model.terms import Name, Term, Value, names_in, walk
 from beliefd.network.network import Network, Node, Slice
 from beliefd.network.normal import is_correlated
@@ -37,7 +38,8 @@ class _Planner:
         self._network = network
         self._asked = [term for term in walk(questions) if isinstance(term, Mean | Covariance)]
         self._nodes = [*network.first.nodes, *network.later.nodes]
-        self._refuse_what_is_not_linear()
+        if problems := [Problem(node.place, fault) for node in self._nodes for fault in self._faults(node)]:
+            raise BadFileError(problems)
         self._carried, self._state = self._choose_state()
         kept = row_at(len(self._carried))
         self._plan = FramePlan(network, questions, kept, extra=row_at(len(self._state)) - kept)
@@ -81,19 +83,20 @@ class _Planner:
             raise NotPolynomialError
         return {None if monomial == ONE else monomial[0][0]: weight for monomial, weight in polynomial.items()}
 
-    def _refuse_what_is_not_linear(self) -> None:
-        problems = []
-        for node in self._nodes:
-            if names := self._uncertain(list(node.leaves[:, 1:].flat)):
-                problems.append((node, f"its noise depends on {names[0]}"))
-            for mean in node.leaves[:, 0]:
-                try:
-                    self._linear(mean)
-                except NotPolynomialError:
-                    problems.append((node, f"it is not linear in {', '.join(map(str, self._uncertain([mean])))}"))
-        if problems:
-            ending = ", and this version of beliefd has no filter for that. Only inputs may enter nonlinearly."
-            raise BadFileError(Problem(node.place, cause + ending) for node, cause in problems)
+    def _faults(self, node: Node) -> Iterator[str]:
+        unsupported = ", and this version of beliefd has no filter for that. Only inputs may enter nonlinearly."
+        if names := self._uncertain(list(node.leaves[:, 1:].flat)):
+            yield f"its noise depends on {names[0]}{unsupported}"
+        for mean in node.leaves[:, 0]:
+            try:
+                weights = self._linear(mean)
+            except NotPolynomialError:
+                yield f"it is not linear in {', '.join(map(str, self._uncertain([mean])))}{unsupported}"
+                continue
+            for name, weight in weights.items():
+                if not abs(found := self._network.at_defaults(weight)) < LARGEST:
+                    yield f"its weight on {name or 1} comes to {found}. Is it divided by 0, or by a default of 0?"
+                    break
 
     def _choose_state(self) -> tuple[list[str], list[str]]:
         """The variables that the next slice needs, and the whole state, which starts with them.
