@@ -59,6 +59,7 @@ def unix_times(text):
         (local_times, ("--timezone", "Europe/Berlin")),
         (lambda text: text, ("--timezone", "Europe/Berlin")),
         (unix_times, ()),
+        (lambda text: "Pump log, week 43\n\n" + text.replace("60\n", "60\r\n  \n"), ()),
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_reports(replayed, change, options):
@@ -72,12 +73,20 @@ def test_a_file_as_people_save_it_gives_the_same_reports(replayed, change, optio
         ("2026-10-25T01:00:00Z", "03/04/2026 01:00", "data.csv:4: time: '03/04/2026 01:00' is not a time"),
         ("2026-10-25T01:00:00Z", "", "data.csv:4: time: this row has no time"),
         ("30Z,p1", "30Z,", "data.csv:5: asset: this row names no asset"),
-        ("vibration,thermometer", "a,b", "data.csv:1: no column is named like one of the model's readings"),
+        ("vibration,thermometer", "a,b", "data.csv:1: no column is called load or vibration or thermometer"),
+        ("61.5", "61,5", "data.csv:3: the header has 4 cells, and this row more"),
+        ("time,", "Pump log\n\ntime,time,", 'the column "time" appears twice'),
         (CLEAN, "", "data.csv: the file is empty"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(replayed, right, wrong, told):
     assert told in replayed(CLEAN.replace(right, wrong), status=2)
+
+
+def test_without_a_time_each_row_is_a_slice_even_an_empty_one(replayed):
+    reports = parsed(replayed("vibration\n2\n\n3\n\n"))
+    assert [(report["index"], report["time"]) for report in reports] == [(0, None), (1, None), (2, None)]
+    assert replayed("vibration,load\n2,\n,\n3,\n,\n") == replayed("vibration\n2\n\n3\n")
 
 
 def test_rows_of_one_slice_give_one_report_wherever_the_history_is_cut(replayed, monkeypatch):
@@ -126,7 +135,7 @@ def test_an_asset_table_changes_the_constants(replayed):
         ("asset,life\np1,1d\np2,0", "pumps.csv:3: with these constants,"),
         ("asset,life\np1,1d\np1,2d", 'pumps.csv:3: "p1" is already on line 2'),
         ("asset,baseline\np1,2,5", "pumps.csv:2: this row has more cells"),
-        ("pump,life\np1,1d", 'no column called "asset"'),
+        ("pump,life\np1,1d", "no column is called asset"),
     ],
 )
 def test_a_bad_asset_table_is_refused_with_its_line(replayed, table, told):

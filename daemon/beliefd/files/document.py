@@ -88,6 +88,8 @@ class Document:
             return YAML(typ="base").compose(text)
         except MarkedYAMLError as error:
             hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in error.problem), "")
+            if pasted := [number for number, line in enumerate(text.split("\n"), start=1) if "\xa0" in line]:
+                hint += f" Line {pasted[0]} has a no-break space where a plain one may be meant."
             began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
             message = f"this is not valid YAML: {error.problem}{began}. {hint}".strip()
             raise Place(self.file, error.problem_mark.line + 1).error(message) from None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Place:
         """A `ValueError` from the block is a mistake here, unless it knows its own place."""
         try:
             yield
-        except BadFileError:
+        except (BadFileError, UnicodeDecodeError):
             raise
         except ValueError as error:
             raise self.error(str(error)) from None
@@ -66,13 +67,23 @@ def not_one_of(word: str, what: str, known: Iterable[str]) -> str:
     return f'"{word[:200]}" is not {what} ({listed}).' + (f' Did you mean "{guess}"?' if guess else "")
 
 
-def read_text(path: Path, limit: int) -> str:
+@contextmanager
+def reading(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, opened. A failure to read it is the user's to mend."""
     try:
-        if path.stat().st_size > limit:
-            raise Place(str(path)).error(f"the file is larger than the limit of {limit >> 20} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise Place(str(path)).error(f"cannot read it: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+    except UnicodeDecodeError:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            line = next((number for number, text in enumerate(file, start=1) if "\ufffd" in text), None)
         raise Place(str(path), line).error("this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    with reading(path) as file:
+        text = file.read(limit + 1)
+    if len(text) > limit:
+        raise Place(str(path)).error(f"the file is larger than the limit of {limit >> 20} MB.")
+    return text

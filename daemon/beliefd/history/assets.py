@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import BadFileError, Place, Problem, closest, not_one_of, read_text
-from beliefd.history.headers import find_column
+from beliefd.history.headers import find_column, read_header
 from beliefd.model.definition import Model
 from beliefd.model.requirements import unmet
 from beliefd.model.terms import Name, evaluate
@@ -59,28 +58,24 @@ def read_assets(path: Path, model: Model) -> AssetTable:
 
 
 def _lines(path: Path) -> Iterator[tuple[Place, list[str]]]:
-    """The header and the rows. The header is the first line with a column called "asset"."""
-    text = read_text(path, MAX_BYTES)
-    header = re.search(r'^(?:.*([,;\t|]))?[ "]*asset[ "]*(?:([,;\t|]).*)?$', text, re.IGNORECASE | re.MULTILINE)
-    if not header:
-        raise Place(str(path), 1).error('there is no column called "asset" in the header.')
-    skipped = text.count("\n", 0, header.start())
-    rest = io.StringIO(text[header.start() :])
-    reader = csv.reader(rest, delimiter=header[1] or header[2] or ",", skipinitialspace=True, strict=True)
+    """The header, and then the rows that are not empty."""
+    lines = io.StringIO(read_text(path, MAX_BYTES))
+    with Place(str(path), 1).blaming():
+        header = read_header(lines, ["asset"])
+    yield Place(str(path), header.line), header.columns
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                yield Place(str(path), skipped + reader.line_num), [cell.strip() for cell in cells]
+                yield Place(str(path), header.line + reader.line_num), [cell.strip() for cell in cells]
     except csv.Error as error:
-        raise Place(str(path), skipped + reader.line_num).error(f"this is not valid CSV: {error}.") from None
+        raise Place(str(path), header.line + reader.line_num).error(f"this is not valid CSV: {error}.") from None
 
 
 def _header_problems(top: Place, header: list[str], used: set[str], rows: list[Row], model: Model) -> Iterator[Problem]:
     """Columns of notes are welcome. One that looks like a constant, and is none, is a mistake."""
-    for column in dict.fromkeys(filter(None, header)):
-        if header.count(column) > 1:
-            yield Problem(top, f'the column "{column}" appears twice.')
-        elif column not in used and not column.startswith("#"):
+    for column in header:
+        if column and column not in used and not column.startswith("#"):
             cells = [cell for _, row in rows if (cell := row.get(column))]
             if closest(column, model.constants) or (cells and all(map(_looks_numeric, cells))):
                 message = not_one_of(column, f"a constant of {model.name}", model.constants)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import Place, closest, not_one_of
-from beliefd.history.headers import find_column
+from beliefd.history.headers import find_column, no_column_for
 from beliefd.history.stamps import read_times
 from beliefd.history.table import Table, quoted
 from beliefd.readings.columns import MESSAGE, Readings, Roster, parse_index
@@ -31,19 +31,20 @@ class Columns:
 class History:
     def __init__(self, path: Path, readings: Mapping[str, Sequence[str]], columns: Columns) -> None:
         """`readings` has the states of each variable to look for."""
-        self._table, self._states, self._zone = Table(path), readings, columns.timezone
-        self._place, self._header = Place(str(path), 1), list(self._table.types)
-        with self._place.blaming():
-            self.time, self._asset = (self._special("time", columns.time), self._special("asset", columns.asset))
+        if not readings:
+            raise Place(str(path)).error("the model has no sensor and no input, so there is nothing to read.")
+        self._table, self._states, self._zone = Table(path, readings), readings, columns.timezone
+        self._header = list(self._table.types)
+        with Place(str(path), self._table.header.line if self._table.header else None).blaming():
+            self.time, self._asset = self._special("time", columns.time), self._special("asset", columns.asset)
             self.index = columns.index and self._special("index", columns.index)
             self._found = {name: find_column(name, self._header) for name in readings}
-        if not self._table.rows:
-            raise self._place.error("there are no rows under the header.")
-        if not any(self._found.values()):
-            raise self._place.error(
-                f"no column is named like one of the model's readings ({', '.join(readings) or 'it has none'})."
-                f" The columns are {', '.join(self._header)[:300]}."
-            )
+            if not any(self._found.values()):
+                raise ValueError(no_column_for(readings, self._header))
+            # Where rows are slices, an empty one is a slice without readings.
+            self._rows = self._table.drop_empty_rows(only_at_end=not (self.time or self.index or self._asset))
+            if not self._rows:
+                raise ValueError("there are no rows under the header.")
 
     def notes(self) -> list[str]:
         """What the user may not have intended."""
@@ -65,7 +66,7 @@ class History:
     def read(self, roster: Roster, only_asset: str) -> Readings:
         """`only_asset` names the asset of a file without a column for it."""
         table = self._table
-        messages = np.zeros(table.rows, MESSAGE)
+        messages = np.zeros(self._rows, MESSAGE)
         messages["time"] = messages["index"] = NO_TIME
         messages["asset"] = (
             table.parsed(self._asset, partial(_asset_number, roster)) if self._asset else roster[only_asset]
@@ -77,7 +78,7 @@ class History:
         if self.time or self.index:
             messages["key"] = table.column("hash(*COLUMNS(*))").view(np.int64)
         messages["arrival"] = messages["time"]
-        values = np.full((table.rows, len(self._found)), np.nan)
+        values = np.full((self._rows, len(self._found)), np.nan)
         for position, (name, column) in enumerate(self._found.items()):
             if column:
                 values[:, position] = self._values(name, column)

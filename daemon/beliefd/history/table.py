@@ -1,7 +1,10 @@
 """A history file's columns, through DuckDB, with the line of any cell that cannot be read."""
 
+import glob
 import itertools
-from collections.abc import Callable, Iterator
+import re
+import tempfile
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,12 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefd.files.problems import BadFileError, Place
+from beliefd.files.problems import BadFileError, Place, reading
+from beliefd.history.headers import Header, read_header
+
+_READERS = {".parquet": "read_parquet(?)"} | dict.fromkeys(
+    (".jsonl", ".ndjson", ".json"), "read_json(?, sample_size = -1)"
+)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -29,33 +37,51 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        cause = (
-            str(error).split("Error: ", 1)[-1].split("\nPossible")[0].split("\nLINE")[0].split("The search space")[0]
-        )
+        if ragged := re.search(r"Line: (\d+).*Expected Number of Columns: (\d+) Found: (\d+)", str(error), re.DOTALL):
+            message = f"the header has {ragged[2]} cells, and this row {'more' if int(ragged[3]) > int(ragged[2]) else 'fewer'}."
+            raise Place(str(path), int(ragged[1])).error(message) from None
+        cause = re.split(r"\n(?:Possible|LINE)", str(error).split("Error: ", 1)[-1])[0]
         raise Place(str(path)).error(" ".join(cause.split())[:400]) from None
 
 
 class Table:
-    """CSV, Parquet or JSON Lines, by extension. Rows in which every cell is empty are left out."""
+    """CSV, Parquet or JSON Lines, by extension. The header of a CSV file is its first line with one of `names`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, names: Collection[str]) -> None:
         self.path, self._database = path, connect()
         self._enums = itertools.count()
+        self.header: Header | None = None
         if not path.is_file() or not path.stat().st_size:
             raise Place(str(path)).error("the file is empty." if path.is_file() else "there is no such file.")
-        suffix = path.suffix.lower()
-        self._is_csv = suffix not in (".parquet", ".jsonl", ".ndjson", ".json")
-        reader = "read_csv(?, all_varchar = true, header = true)" if self._is_csv else "read_json(?, sample_size = -1)"
-        reader = "read_parquet(?)" if suffix == ".parquet" else reader
-        # DuckDB takes a name as a pattern.
-        self._pattern = "".join(f"[{sign}]" if sign in "*?[" else sign for sign in str(path.resolve()))
-        with blaming(path):
-            self._database.execute(f"CREATE TABLE history AS FROM {reader}", [self._pattern])
-        self.types: dict[str, str] = dict(
-            self._database.sql("SELECT column_name, column_type FROM (DESCRIBE history)").fetchall()
-        )
-        self._database.execute(f"DELETE FROM history WHERE {' AND '.join(f'{quoted(c)} IS NULL' for c in self.types)}")
-        self.rows = int(self.scalar("count(*)"))
+        if reader := _READERS.get(path.suffix.lower()):
+            # DuckDB takes a name as a pattern.
+            with blaming(path):
+                self._database.execute(f"CREATE TABLE history AS FROM {reader}", [glob.escape(str(path.resolve()))])
+        else:
+            self._load_csv(names)
+        described = self._database.sql("SELECT column_name, column_type FROM (DESCRIBE history)")
+        self.types: dict[str, str] = dict(described.fetchall())
+
+    def _load_csv(self, names: Collection[str]) -> None:
+        """From a copy with plain line ends, so that DuckDB has nothing to guess and skips nothing."""
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="\n") as copy:
+            with reading(self.path) as file, Place(str(self.path), 1).blaming():
+                self.header = header = read_header(file, names)
+                copy.write("\n" * header.line if len(header.columns) > 1 else "")
+                copy.writelines("\n" if line.isspace() else line for line in file)
+            copy.flush()
+            columns = {name or f"#{position + 1}": "VARCHAR" for position, name in enumerate(header.columns)}
+            with blaming(self.path):
+                options = """auto_detect = false, header = false, quote = '"', escape = '"', new_line = '\\n'"""
+                query = f"CREATE TABLE history AS FROM read_csv(?, sep = ?, columns = ?, {options})"
+                self._database.execute(query, [copy.name, header.separator, columns])
+
+    def drop_empty_rows(self, only_at_end: bool) -> int:
+        """Returns how many rows are left."""
+        filled = " OR ".join(f"{quoted(name)} IS NOT NULL" for name in self.types)
+        last = self.scalar(f"coalesce(max(rowid) FILTER ({filled}), -1)") if only_at_end else -1
+        self._database.execute(f"DELETE FROM history WHERE rowid > ? AND NOT ({filled})", [last])
+        return int(self.scalar("count(*)"))
 
     def scalar(self, expression: str) -> Any:
         return self._database.sql(f"SELECT {expression} FROM history").fetchall()[0][0]
@@ -84,11 +110,9 @@ class Table:
 
     def error(self, row: int, name: str, message: str) -> BadFileError:
         position = int(self.column("rowid")[row])
-        if not self._is_csv:
+        if self.header is None:
             return Place(str(self.path), None, f"row {position + 1}, column {name}").error(message)
-        skipped = self._database.execute(
-            "SELECT SkipRows FROM sniff_csv(?, header = true)", [self._pattern]
-        ).fetchall()[0][0]
-        with self.path.open("rb") as file:
-            lines = (number for number, line in enumerate(file, 1) if number > skipped and line.strip())
-            return Place(str(self.path), next(itertools.islice(lines, position + 1, None), None), name).error(message)
+        with reading(self.path) as file:
+            lines = itertools.islice(enumerate(file, start=1), self.header.line, None)
+            numbers = (number for number, line in lines if line.strip() or len(self.types) == 1)
+            return Place(str(self.path), next(itertools.islice(numbers, position, None), None), name).error(message)

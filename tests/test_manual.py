@@ -1,0 +1,32 @@
+import re
+
+import pytest
+
+from beliefd import Filter
+from beliefd.files.document import Document
+from beliefd.service.config import read_config
+from tests.models import ROOT, model_of
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_model():
+    fleet = Filter(model_of(example("docs/models.md", "yaml")))
+    fleet.step([[1000, 58]])
+    assert fleet.best("action").tolist() == [1]
+
+
+def test_the_config():
+    assert len(read_config(Document(example("docs/daemon.md", "yaml"), "config.yaml")).monitors[0].inputs) == 3
+
+
+def test_the_python_example():
+    exec(example("docs/python.md", "python"), {})
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))])
+def test_every_link_leads_somewhere(page):
+    for target in re.findall(r"\]\(([^)#]+)", (ROOT / page).read_text()):
+        assert ((ROOT / page).parent / target).exists(), target
