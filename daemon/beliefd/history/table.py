@@ -38,8 +38,9 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except duckdb.Error as error:
         if ragged := re.search(r"Line: (\d+).*Expected Number of Columns: (\d+) Found: (\d+)", str(error), re.DOTALL):
-            message = f"the header has {ragged[2]} cells, and this row {'more' if int(ragged[3]) > int(ragged[2]) else 'fewer'}."
-            raise Place(str(path), int(ragged[1])).error(message) from None
+            line, expected, found = map(int, ragged.groups())
+            message = f"the header has {expected} cells, and this row {'more' if found > expected else 'fewer'}."
+            raise Place(str(path), line).error(message) from None
         cause = re.split(r"\n(?:Possible|LINE)", str(error).split("Error: ", 1)[-1])[0]
         raise Place(str(path)).error(" ".join(cause.split())[:400]) from None
 
