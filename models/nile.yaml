@@ -5,7 +5,7 @@ step: message
 
 variables:
   level:
-    initial: {normal: {mean: 0, sd: 1e8}}    # next to nothing is known at the start
+    initial: {normal: {mean: 1000, sd: 1e4}}    # next to nothing is known at the start
     normal: {mean: prev.level, sd: sqrt(1469.1)}
   volume:
     observed: true

@@ -12,6 +12,7 @@ from beliefd.inference.batch import NOWHERE
 from beliefd.inference.states import state_check
 from beliefd.model.definition import Model, Role
 from beliefd.model.requirements import unmet
+from beliefd.model.terms import Name
 from beliefd.network.lower import lower
 
 
@@ -28,7 +29,9 @@ class Filter:
         self.model, self.assets = model, assets
         own = _own_constants(model, assets, constants or {})
         hidden = [name for name, variable in model.variables.items() if variable.role is Role.HIDDEN]
-        self._assessment = plan_assessment(lower(model, list(own)), list(dict.fromkeys([*hidden, *model.publish])))
+        network = lower(model, list(own))
+        asked = [name for name in hidden if Name(name) not in network.known]
+        self._assessment = plan_assessment(network, list(dict.fromkeys([*asked, *model.publish])))
         self._advance = self._assessment.engine.advance
         self._shape = (assets, len(model.reading_names))
         self._check = state_check(model)

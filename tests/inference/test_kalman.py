@@ -100,7 +100,7 @@ def test_no_reading_makes_a_belief_nan(wild):
     [
         ("mean: sin(place), sd: 1", "not linear in place"),
         ("mean: 0, sd: 1 + place", "noise depends on place"),
-        ("mean: place / 0, sd: 1", "divided by 0"),
+        ("mean: place / 0, sd: 1", "comes to inf"),
     ],
 )
 def test_what_is_not_linear_is_refused_with_its_line(change, cause):

@@ -54,6 +54,9 @@ def _parse_evidence(model: "Model", evidence: list[str]) -> dict[str, float]:
         if name in values:
             raise ValueError(f"{name} is given twice.")
         values[name] = parse_value(value, name, model.variables[name].states)
+        lowest, highest = model.variables[name].range or (-math.inf, math.inf)
+        if not lowest <= values[name] <= highest:
+            print(f'warning: "{text}" is missing or out of range, so it was left out.', file=sys.stderr)
     return values
 
 
@@ -84,7 +87,10 @@ def _as_text(model: "Model", report: Any) -> str:
         else:
             rows[name] = f"{belief['mean']:.6g} ± {belief['sd']:.4g} {model.variables[name].unit}".strip()
     for name, decision in report.get("decisions", {}).items():
-        worth = ", ".join(f"{choice} {utility or 0:.6g}" for choice, utility in decision["expected_utility"].items())
+        worth = ", ".join(
+            f"{choice} {math.nan if utility is None else utility:.6g}"
+            for choice, utility in decision["expected_utility"].items()
+        )
         rows[name] = f"{decision['best']}  (expected utility: {worth})"
     width = max(map(len, rows), default=0)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in rows.items())

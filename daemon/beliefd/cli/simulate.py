@@ -46,6 +46,8 @@ def simulate(
 
     found = open_model(model)
     names = list(found.variables) if truth else found.reading_names
+    if taken := {"time", "asset"} & set(names):
+        raise found.variables[taken.pop()].place.error("telemetry needs this name for itself. Rename the variable.")
     roster = [f"{found.name}-{number}" for number in range(1, assets + 1)]
     sampler = Sampler(lower(found), assets, seed)
     if output and "://" in output:

@@ -6,6 +6,7 @@ and booleans where it expects them.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +59,10 @@ class Document:
         known = next(keys[:end] for end in range(len(keys), -1, -1) if keys[:end] in self._lines)
         return Place(self.file, self._lines[known], ".".join(map(str, keys)))
 
-    def complain(self, keys: Keys, message: str) -> None:
-        self.problems.append(Problem(self.place(keys), message))
+    def complain(self, keys: Keys, message: str, under: str | None = None) -> None:
+        """`under` is a key there whose line to give."""
+        place = self.place(keys)
+        self.problems.append(Problem(replace(place, line=self.place((*keys, under)).line) if under else place, message))
 
     @contextmanager
     def checking(self, keys: Keys) -> Iterator[None]:

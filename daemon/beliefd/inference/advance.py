@@ -17,6 +17,7 @@ from beliefd.inference.program import run
 
 # Fewer rows than this are quicker one at a time than in a tile with idle lanes.
 _FEWEST_IN_TILE = 5
+_BELIEVED = 3  # conflicts in a row
 
 
 class Method(Protocol):
@@ -129,7 +130,7 @@ def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: in
     frame, first = method.frame, batch.source[row] == NOWHERE
     _begin(method, sheet, batch, values, row, 1)
     for column in range(frame.reading_count):
-        insists = _strikes(frame, sheet, frame.before, column) >= 2
+        insists = _strikes(frame, sheet, frame.before, column) + _is_new(batch, row, column) >= _BELIEVED
         sheet[frame.insistent + column] = insists and abs(values[row, column]) < LARGEST_READING
         sheet[frame.suspected + column] = 0.0
     if not (_prepare(frame, sheet, first) and method.update_carefully(sheet, first)):
@@ -140,7 +141,7 @@ def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: in
             _start_afresh(frame, sheet)
             _prepare(frame, sheet, first)
         method.update_carefully(sheet, first)
-    _count_strikes(frame, sheet, values, row)
+    _count_strikes(frame, sheet, batch, values, row)
     run(sheet, frame.phase(first).finish)
     store(sheet, batch, frame.after, frame.phase(first).answers, row, 1, 0)
     for column in range(frame.reading_count):
@@ -167,6 +168,11 @@ def _prepare(frame: Frame, sheet: Sheet, first: bool) -> bool:
     return run(sheet, program)
 
 
+@inline
+def _is_new(batch: Batch, row: int, column: int) -> bool:
+    return not (batch.carried.shape[1] and batch.carried[row, column])
+
+
 @kernel
 def _strikes(frame: Frame, sheet: Sheet, pool_row: int, column: int) -> int:
     word = int(sheet[pool_row + len(frame.defaults) + column // STRIKES_PER_WORD])
@@ -174,11 +180,11 @@ def _strikes(frame: Frame, sheet: Sheet, pool_row: int, column: int) -> int:
 
 
 @kernel
-def _count_strikes(frame: Frame, sheet: Sheet, values: Floats2, row: int) -> None:
+def _count_strikes(frame: Frame, sheet: Sheet, batch: Batch, values: Floats2, row: int) -> None:
     words = frame.after + len(frame.defaults)
     fill_cells(sheet, words, frame.strike_words, 0.0)
     for column in range(frame.reading_count):
         strikes = _strikes(frame, sheet, frame.before, column)
         if not math.isnan(values[row, column]):
-            strikes = min(strikes + 1, 2) if sheet[frame.suspected + column] else 0
+            strikes = min(strikes + _is_new(batch, row, column), _BELIEVED) if sheet[frame.suspected + column] else 0
         sheet[words + column // STRIKES_PER_WORD] += strikes << 2 * (column % STRIKES_PER_WORD)

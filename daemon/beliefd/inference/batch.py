@@ -22,6 +22,7 @@ class Batch(Record):
     gap: Ints  # slices since the source: 1 for the very next
     # Every row is its own owner, source and target, with a gap of 1. Saves looking.
     in_place: bool
+    carried: Flags2  # (rows, readings or 0): whether a value is an earlier reading that merely still stands
     # Results:
     answers: Matrix  # (rows, questions)
     conflicts: Ints  # how many of the row's readings were left out

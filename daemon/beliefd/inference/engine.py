@@ -48,6 +48,7 @@ class Engine:
             target=np.zeros(rows, np.int64),
             gap=np.ones(rows, np.int64),
             in_place=False,
+            carried=np.zeros((rows, 0), bool),
             answers=np.zeros((rows, len(frame.later.answers)), order=order),
             conflicts=np.zeros(rows, np.int64),
             left_out=np.zeros((rows, frame.reading_count), bool),

@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 
 from beliefd.inference.questions import Covariance, Mean, Probability
+from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
 from beliefd.model.terms import Name, Value, apply, names_in, where
 from beliefd.network.network import Network, Node, tabulate
-from beliefd.network.polynomial import ONE, NotPolynomialError, Positive, expand, just
 
 # So many standard deviations out, a normal distribution has no mass left in double precision.
 _EDGE = 40.0
@@ -46,7 +46,7 @@ def mean_and_sd(network: Network, name: str) -> tuple[Value, Value]:
 
 def _under_normal(network: Network, value: Value) -> Value:
     # Each variable is written as its mean plus a deviation, so that large means do not cancel.
-    uncertain = [name for name in names_in([value]) if network.is_uncertain(name)]
+    uncertain = [name for name in names_in([value]) if network.model.is_uncertain(name)]
     polynomial = expand(value, {name: {ONE: Mean(name.name), just(name): 1.0} for name in uncertain})
     return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
 
@@ -98,17 +98,18 @@ def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value,
     if not conditions:
         return {}, low, high
     forms = [_linear(condition) for condition in conditions]
-    weights = forms[0][1]
+    weights = forms[0][1] if len(forms[0][1]) > 1 else dict.fromkeys(forms[0][1], 1.0)
     variance = sum(_covariance(a, b) * weights[a] * weights[b] for a in weights for b in weights)
     sd = apply("sqrt", apply("max", variance, 1e-290))
     for offset, other in forms:
         scale = _ratio(other, weights)
         end = apply("min", apply("max", apply("divide", -offset, scale * sd), -_EDGE), _EDGE)
-        if scale > 0:
-            low = apply("max", low, where(apply("equal", offset, 0.0) * apply("less", sd, 1e-140), _EDGE, end))
-        else:
-            high = apply("min", high, where(apply("equal", offset, 0.0) * apply("less", sd, 1e-140), -_EDGE, end))
-    return ({name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high))
+        # What is exactly 0 is not above 0.
+        is_certain = apply("less", apply("abs", scale * sd), 1e-140)
+        rises = where(is_certain, 1.0, apply("less", 0.0, scale))
+        end = where(is_certain, where(apply("less", 0.0, offset), -_EDGE, _EDGE), end)
+        low, high = where(rises, apply("max", low, end), low), where(rises, high, apply("min", high, end))
+    return {name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high)
 
 
 def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:
@@ -118,7 +119,9 @@ def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:
     return polynomial.get(ONE, 0.0), {names[0]: part for (names, _), part in polynomial.items() if names}
 
 
-def _ratio(weights: dict[Name, Value], reference: dict[Name, Value]) -> float:
+def _ratio(weights: dict[Name, Value], reference: dict[Name, Value]) -> Value:
+    if len(reference) == 1 and weights.keys() == reference.keys():
+        return next(iter(weights.values()))
     if weights == reference:
         return 1.0
     ratios = [apply("divide", weights.get(name, 0.0), reference.get(name, 0.0)) for name in weights | reference]

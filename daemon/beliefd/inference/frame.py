@@ -15,7 +15,7 @@ from beliefd.compiled.lanes import TILE
 from beliefd.compiled.record import Floats, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet
 from beliefd.inference.layout import Layout, Program
-from beliefd.inference.questions import LogLikelihood
+from beliefd.inference.questions import LogLikelihood, Reading
 from beliefd.model.terms import Name, Term, Value, where
 from beliefd.network.network import Network, Slice
 
@@ -85,12 +85,13 @@ class FramePlan:
         self.belief_after = self._cells["after"] + self._row_size - belief_size
         self.readings = {name: self._cells["readings"] + column for column, name in enumerate(network.readings)}
         self._given: dict[Term, int] = {LogLikelihood(): self.log_likelihood}
+        self._given |= {Reading(name): cell for name, cell in self.readings.items()}
         self._given |= {Name(name): self._cells["constants"] + i for i, name in enumerate(network.own)}
         self._given |= {Name(name, prev=True): self._cells["before"] + i for i, name in enumerate(inputs)}
         self._given |= {Name(name): self._cells["after"] + i for i, name in enumerate(inputs)}
 
-    def prepare(self, network_slice: Slice, more: Mapping[Term, int] | None = None) -> Program:
-        program = Program(self.layout, self._given | dict(more or {}))
+    def prepare(self, network_slice: Slice) -> Program:
+        program = Program(self.layout, self._given)
         # Keeping a value checks it.
         program.block([where(network_slice.valid, 1.0, math.nan), *map(Name, self._network.model.inputs)])
         return program

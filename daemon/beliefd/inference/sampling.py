@@ -11,9 +11,9 @@ from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
 from beliefd.compiled.sheet import one_lane
 from beliefd.inference.layout import Layout, Program
 from beliefd.inference.program import run
-from beliefd.model.terms import Name, Term, Value, apply, substitute, substitute_all
+from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, substitute, substitute_all
 from beliefd.network import normal, table
-from beliefd.network.network import Network, Slice, choose_leaf
+from beliefd.network.network import Network, Slice
 
 _DRAWS_PER_VARIABLE = 2
 
@@ -41,7 +41,7 @@ class Sampler:
     """Inputs stay at their defaults."""
 
     def __init__(self, network: Network, assets: int, seed: int) -> None:
-        self.names = list(network.model.variables)
+        self.names, self._variables = list(network.model.variables), list(network.model.variables.values())
         # (assets, variables), a state as its index. Write to it to force what happens next.
         self.state = np.zeros((assets, len(self.names)))
         self._seed, self._slice = seed % (1 << 63), 0
@@ -60,6 +60,8 @@ class Sampler:
         drawn = np.empty((slices * len(self.state), len(self.names)))
         _draw(self._plan, self._seed, self._slice, self.state, drawn)
         self._slice += slices
+        for column in np.flatnonzero(~np.isfinite(drawn).all(axis=0)):
+            raise self._variables[column].place.error(f"it is no longer a number within {self._slice:,} slices.")
         return drawn
 
     def _step(self, network: Network, part: Slice, program: Program) -> _Step:

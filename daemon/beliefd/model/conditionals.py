@@ -14,7 +14,7 @@ from beliefd.model.definition import Conditional, Variable
 from beliefd.model.expressions import Scope
 from beliefd.model.leaves import Leaf
 from beliefd.model.schema import Distribution, UtilitySection
-from beliefd.model.terms import Name, Values, apply
+from beliefd.model.terms import Name, Values
 
 MAX_ENTRIES = 4_000_000
 
@@ -114,9 +114,8 @@ class ConditionalReader:
         missing = [state for state in states if state not in leaf.node]
         if missing and "else" not in leaf.node and len(branches) == len(leaf.node):
             leaf.complain(f'nothing is given for {parent} = {", ".join(missing)}. Add it, or "else" for the rest.')
-        if parent.name in self._scope.inputs:
-            branches = [
-                (covered, replace(branch, active=leaf.active * sum(apply("equal", parent, i) for i in covered)))
-                for covered, branch in branches
-            ]
-        return [(covered, branch) for covered, branch in branches if covered]
+        return [
+            (covered, replace(branch, reached=(*leaf.reached, (parent, covered))))
+            for covered, branch in branches
+            if covered
+        ]

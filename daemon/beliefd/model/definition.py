@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import Place
-from beliefd.model.terms import Name, Value, Values, names_in, substitute
+from beliefd.model.terms import Name, Value, Values, choose_leaf, names_in, substitute, substitute_all
 from beliefd.readings.columns import Combine
 
 
@@ -38,7 +38,8 @@ class Variable:
 class Requirement:
     """Something that must hold of a parameter whatever the inputs and constants are."""
 
-    holds: Value
+    reached: tuple[tuple[Name, list[int]], ...]  # the parents' states in which the parameter is used
+    holds: Value | None  # None if all that is asked is that the quantity is a usable number
     quantity: Value
     message: str  # with {} for the quantity
     place: Place
@@ -111,6 +112,15 @@ class Model:
         ranges = (self.variables[name].range for name in self.reading_names)
         return [(column, *limits) for column, limits in enumerate(ranges) if limits]
 
+    def states(self, name: Name) -> tuple[str, ...]:
+        """Of a variable or the decision; none for what is a number."""
+        if self.decision and name.name == self.decision.name:
+            return self.decision.options
+        return self.variables[name.name].states if name.name in self.variables else ()
+
+    def is_uncertain(self, name: Name) -> bool:
+        return name.name in self.variables and self.variables[name.name].role is not Role.INPUT
+
     def within_ranges(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """A copy of (rows, readings) in which whatever is out of its range is missing."""
         values = values.copy()
@@ -124,3 +134,20 @@ class Model:
         for name, value in self.constants.items():
             values[Name(name)] = Name(name) if name in own else substitute(value, values)
         return values
+
+    def known(self, own: Collection[str] = ()) -> dict[Name, Value]:
+        """The constants, and the variables that merely name an expression: these need no place in a belief."""
+        known = self.constant_values(own)
+        for conditional in filter(self._only_names_an_expression, self.later):
+            leaf = choose_leaf(conditional.given, substitute_all(conditional.leaves, known))
+            known |= {Name(child): mean for child, mean in zip(conditional.children, leaf[:, 0], strict=True)}
+        return known
+
+    def _only_names_an_expression(self, conditional: Conditional) -> bool:
+        return (
+            conditional.kind == "normal"
+            and self.variables[conditional.children[0]].role is Role.HIDDEN
+            and all(entry == 0.0 for entry in conditional.leaves[..., 1:].flat)
+            and any(conditional is other for other in self.first)
+            and not any(n.prev and n.name in conditional.children for other in self.later for n in other.names)
+        )

@@ -49,7 +49,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
     "max": (0, lambda *values: reduce(partial(apply, "max"), values)),
     "min": (0, lambda *values: reduce(partial(apply, "min"), values)),
     "pow": (2, partial(apply, "power")),
-    "round": (1, lambda x: apply("floor", x + 0.5)),
+    "round": (1, lambda x: apply("floor", x + 0.5) - apply("equal", apply("modulo", x, 2.0), 0.5)),
     "sign": (1, lambda x: apply("less", 0.0, x) - apply("less", x, 0.0)),
     "sinh": (1, lambda x: 0.5 * (apply("exp", x) - apply("exp", -x))),
 }
@@ -82,7 +82,6 @@ class Scope:
     timed: bool  # whether the step is a duration
     numbers: dict[str, Value] = field(default_factory=dict)  # constants and `dt`
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of variables; () if continuous
-    inputs: set[str] = field(default_factory=set)
     broken: set[str] = field(default_factory=set)  # defined, but with a mistake
 
     def number(self, text: object) -> Value:
@@ -119,11 +118,19 @@ def _as_number(value: Value | Choice) -> Value:
 
 def _equal(a: Value | Choice, b: Value | Choice) -> Value:
     if isinstance(a, dict) and isinstance(b, dict):
-        if not a.keys() & b.keys():
-            few, many = sorted((a, b), key=len)
+        if a.keys() & b.keys():
+            return sum((a[state] * b[state] for state in a if state in b), start=0.0)
+        few, many = sorted((a, b), key=len)
+        if len(few) == 1 or None in map(meaning_of, a | b):
             raise ValueError(not_one_of(next(iter(few)), "a state of what it is compared with", many))
-        return sum((a[state] * b[state] for state in a if state in b), start=0.0)
     return apply("equal", _as_number(a), _as_number(b))
+
+
+def _is_truth(node: ast.expr) -> bool:
+    """Whether it can only be 0 or 1."""
+    if isinstance(node, ast.BoolOp):
+        return all(map(_is_truth, node.values))
+    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Not)
 
 
 class _Translation:
@@ -138,7 +145,9 @@ class _Translation:
                 tree = ast.parse(source, mode="eval")
         except SyntaxError as error:
             hint = "Put a name that has spaces or signs in `backticks`."
-            if source.count("(") > source.count(")"):
+            if re.fullmatch(r"[-.\d]+ ?(?:%|[A-Za-z]+)", source):
+                hint = "Write a plain number like 0.5, or a duration like 30d, 12h, 5m or 10s."
+            elif source.count("(") > source.count(")"):
                 hint = "Inside { } or [ ], quote an expression that holds a comma."
             raise ValueError(f'cannot read "{self._text[:80]}": {error.msg.split(".")[0]}. {hint}') from None
         return self._value(tree.body)
@@ -156,8 +165,7 @@ class _Translation:
         return _as_number(self._value(node))
 
     def _condition(self, node: ast.expr) -> Value:
-        is_truth = isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
-        return self._number(node) if is_truth else truth(self._number(node))
+        return self._number(node) if _is_truth(node) else truth(self._number(node))
 
     def _value(self, node: ast.expr) -> Value | Choice:
         match node:
@@ -177,10 +185,12 @@ class _Translation:
                 return self._number(operand) * (-1.0 if isinstance(sign, ast.USub) else 1.0)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return 1.0 - self._condition(operand)
-            case ast.BoolOp(op=ast.And(), values=parts):
-                return reduce(lambda a, b: a * b, map(self._condition, parts))
-            case ast.BoolOp(op=ast.Or(), values=parts):
-                return reduce(lambda a, b: a + b - a * b, map(self._condition, parts))
+            case ast.BoolOp(op=sign, values=parts):
+                *earlier, result = map(self._number, parts)
+                for part, value in reversed(list(zip(parts, earlier, strict=False))):
+                    holds = value if _is_truth(part) else truth(value)
+                    result = where(holds, result, 0.0) if isinstance(sign, ast.And) else where(holds, value, result)
+                return result
             case ast.Compare(left=left, ops=signs, comparators=rights):
                 return reduce(lambda a, b: a * b, map(self._compare, [left, *rights], signs, rights))
             case ast.IfExp(test=test, body=body, orelse=otherwise):

@@ -10,10 +10,9 @@ from beliefd.files.problems import not_one_of
 from beliefd.model.definition import Requirement, Role, Variable
 from beliefd.model.expressions import Scope, meaning_of
 from beliefd.model.factorise import factorise
-from beliefd.model.terms import Value, Values, apply, where
+from beliefd.model.terms import Name, Value, Values, apply
 from beliefd.readings.values import as_number
 
-LARGEST = 1e100
 ROW_TOLERANCE = 1e-3
 
 
@@ -25,7 +24,7 @@ class Leaf:
     scope: Scope
     node: Any
     keys: Keys
-    active: Value = 1.0  # whether the inputs among the parents are in the states that lead here
+    reached: tuple[tuple[Name, list[int]], ...] = ()  # the states of the parents that lead here
     requirements: list[Requirement] = field(default_factory=list)
 
     def __getitem__(self, key: str | int) -> "Leaf":
@@ -34,17 +33,18 @@ class Leaf:
     def complain(self, message: str) -> None:
         self.document.complain(self.keys, message)
 
-    def require(self, holds: Value, quantity: Value, message: str) -> None:
-        holds = where(self.active, holds, 1.0)
+    def require(self, holds: Value | None, quantity: Value, message: str) -> None:
         if holds != 1.0:
-            self.requirements.append(Requirement(holds, quantity, message, self.document.place(self.keys)))
+            place = self.document.place(self.keys)
+            self.requirements.append(Requirement(self.reached, holds, quantity, message, place))
 
-    def number(self, stand_in: float = 1.0) -> Value:
+    def number(self) -> Value:
         with self.document.checking(self.keys):
             value = self.scope.number(self.node)
-            self.require(apply("less", apply("abs", value), LARGEST), value, "this comes to {}, not a usable number")
+            if not (isinstance(value, float) and abs(value) < 1e9):
+                self.require(None, value, "this comes to {}, not a usable number")
             return value
-        return stand_in
+        return 1.0
 
     def items(self, count: int) -> list["Leaf"]:
         """One for each component of a vector. A single value serves for all."""
@@ -63,7 +63,7 @@ class Leaf:
             elif key == "else":
                 entries.append(([i for i, state in enumerate(states) if state not in self.node], self[key]))
             else:
-                self.complain(not_one_of(key, f"a state of {name}", states))
+                self.document.complain(self.keys, not_one_of(key, f"a state of {name}", states), under=key)
         return entries
 
 

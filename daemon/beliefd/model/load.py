@@ -8,6 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from beliefd.files.document import AlreadyToldError, Document, Keys
 from beliefd.files.problems import Problem, not_one_of
 from beliefd.files.schema import validate
@@ -42,7 +44,8 @@ def load_model(source: str | os.PathLike[str]) -> Model:
 
 
 def read_model(document: Document) -> Model:
-    model = _ModelReader(document).read()
+    with np.errstate(all="ignore"):  # what overflows is told as a mistake
+        model = _ModelReader(document).read()
     document.raise_problems()
     return model
 
@@ -140,7 +143,6 @@ class _ModelReader:
             variables = read_variables(names, section, self._document.place(keys))
             self._variables |= {variable.name: variable for variable in variables}
             self._scope.states |= {variable.name: variable.states for variable in variables}
-            self._scope.inputs.update(names if section.input else ())
             return variables
         self._scope.broken |= set(names) - self._variables.keys()
         return []
@@ -182,7 +184,9 @@ class _ModelReader:
         written = section.initial.keys() - set(variables[0].states) if isinstance(section.initial, dict) else set()
         if "mean" in written:
             raise ValueError("name the distribution, as in initial: {normal: {mean: 0, sd: 1}}.")
-        is_block = written & {*Distribution.model_fields, *Distribution.unsupported}
+        is_block = written & {*Distribution.model_fields, *Distribution.unsupported} and len(written) == len(
+            section.initial
+        )
         if not is_block and (variables[0].states or not written):
             return self._conditionals.shorthand(section.initial, variables, keys)
         block, removed = validate(self._document, Distribution, keys)
@@ -214,8 +218,8 @@ class _ModelReader:
                     raise ValueError(f"a utility cannot depend on {past[0]}. Copy it to a variable with `equals`.")
                 if section.per is None:
                     utilities.append(utility)
-                else:
-                    self._scope.number(section.per)
+                elif self._scope.timed:
+                    parse_duration(section.per)
         return tuple(utilities)
 
     def _read_publish(self) -> tuple[str, ...]:

@@ -120,6 +120,20 @@ def select(index: Value, choices: Iterable[Value]) -> Value:
     return chosen
 
 
+def choose_along(leaves: Values, axis: int, index: Value) -> Values:
+    """`leaves` without an axis, along which `index` now chooses."""
+    moved = np.moveaxis(leaves, axis, -1)
+    chosen = [select(index, choices) for choices in moved.reshape(-1, moved.shape[-1])]
+    return np.array(chosen, dtype=object).reshape(moved.shape[:-1])
+
+
+def choose_leaf(parents: Iterable[Name], leaves: Values) -> Values:
+    """The one leaf that the parents' states choose."""
+    for parent in parents:
+        leaves = choose_along(leaves, 0, parent)
+    return leaves
+
+
 def walk(values: Iterable[Value], skip: Container[Term] = ()) -> list[Term]:
     """Every term under `values` once, each after its arguments, without entering those in `skip`."""
     done: dict[Term, None] = {}
@@ -155,7 +169,7 @@ def substitute(value: Value, known: Mapping[Name, Value]) -> Value:
     return result
 
 
-def substitute_all(values: Values, known: Mapping[Name, Value]) -> Values:
+def substitute_all(values: Values, known: Mapping[Any, Value]) -> Values:
     return np.array(_rebuild(list(values.flat), known, apply), dtype=object).reshape(values.shape)
 
 

@@ -26,6 +26,10 @@ def read_variables(names: list[str], section: VariableSection, place: Place) -> 
     defaults = section.default if isinstance(section.default, list) else [section.default] * len(names)
     if len(defaults) != len(names):
         raise ValueError(f'"default" has {len(defaults)} values, but it needs {len(names)}.')
+    if section.range and "default" in section.model_fields_set:
+        for name, raw in zip(names, defaults, strict=True):
+            if not section.range[0] <= _default(raw, name, states) <= section.range[1]:
+                raise ValueError('its "default" is outside its "range".')
     combine = Combine[section.combine.upper()]
     return [
         Variable(name, states, role, place, _default(raw, name, states), section.range, combine, section.unit)

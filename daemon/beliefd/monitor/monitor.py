@@ -167,8 +167,8 @@ class Monitor:
 
     def _constants(self, capacity: int) -> NDArray[np.float64]:
         """(assets, own constants). An asset that is not listed has the model's."""
-        own = self.settings.constants
-        constants = np.tile([self.assessment.network.at_defaults(Name(name)) for name in own], (capacity, 1))
+        usual, own = self.model.constant_values(), self.settings.constants
+        constants = np.tile(np.array([usual[Name(name)] for name in own], float), (capacity, 1))
         for column, values in enumerate(own.values()):
             constants[: len(values), column] = values
         return constants
@@ -182,6 +182,8 @@ def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
     window = Window.empty(
         engine, settings.lateness, MAX_UPDATES + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())
     )
+    if network.model.step is None:  # its slices are not times, so a reading does not insist by lasting
+        window.batch.carried = np.zeros(window.rows.shape, bool)
     return Timeline(
         step=step,
         static=network.model.step is None,

@@ -184,6 +184,8 @@ class Window(Record):
             rows[row, column] = self.values[target, column]
         for column in range(holds.shape[1]):
             hold = holds[target, column]
+            if self.batch.carried.shape[1]:
+                self.batch.carried[row, column] = not hold["own_for"]
             if hold["own_for"]:
                 hold["value"], hold["left"] = hold["own"], hold["own_for"]
             elif source != NOWHERE and holds[source, column]["left"] >= gap:

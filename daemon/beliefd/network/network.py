@@ -1,16 +1,15 @@
 """What engines are planned from: a model with its constants put in and its shorthand spelled out."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from beliefd.files.problems import Place
 from beliefd.model.conditionals import MAX_ENTRIES
-from beliefd.model.definition import Conditional, Model, Role
-from beliefd.model.terms import Name, Value, Values, evaluate, names_in, select, substitute_all
+from beliefd.model.definition import Conditional, Model
+from beliefd.model.terms import Name, Value, Values, choose_along, names_in, substitute_all
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,6 @@ class Network:
         """How many states a variable has: 0 if it is continuous."""
         return len(self.model.variables[name if isinstance(name, str) else name.name].states)
 
-    def is_uncertain(self, name: Name) -> bool:
-        return _is_uncertain(self.model, name)
-
-    def at_defaults(self, value: Value) -> float:
-        """With the inputs at their defaults, and the model's values of the constants."""
-        return value if isinstance(value, float) else float(evaluate(value, self._defaults))
-
-    @cached_property
-    def _defaults(self) -> dict[Name, Value]:
-        inputs = [self.model.variables[name] for name in self.model.inputs]
-        return self.model.constant_values() | {Name(v.name, prev): v.default for v in inputs for prev in (False, True)}
-
-
-def _is_uncertain(model: Model, name: Name) -> bool:
-    return name.name in model.variables and model.variables[name.name].role is not Role.INPUT
-
 
 def node_of(model: Model, conditional: Conditional, known: Mapping[Name, Value]) -> Node:
     leaves = substitute_all(conditional.leaves, known)
@@ -71,31 +54,17 @@ def tabulate(model: Model, node: Node) -> Node:
     discrete variable that only an expression names gets an axis.
     """
     parents, leaves = list(node.parents), node.leaves
-    for parent in [parent for parent in parents if not _is_uncertain(model, parent)]:
+    for parent in [parent for parent in parents if not model.is_uncertain(parent)]:
         leaves = choose_along(leaves, parents.index(parent), parent)
         parents.remove(parent)
-    for name in names_in(leaves.flat):
-        if not _is_uncertain(model, name) or not (states := range(len(model.variables[name.name].states))):
-            continue
+    discrete = [name for name in names_in(leaves.flat) if model.is_uncertain(name) and model.states(name)]
+    if leaves.size * math.prod(len(model.states(name)) for name in discrete if name not in parents) > MAX_ENTRIES:
+        raise node.place.error(f"it names too many discrete variables: the limit is {MAX_ENTRIES:,} cases.")
+    for name in discrete:
+        states = range(len(model.states(name)))
         if name not in parents:
-            if math.prod(leaves.shape) * len(states) > MAX_ENTRIES:
-                raise node.place.error(f"it names too many discrete variables: the limit is {MAX_ENTRIES:,} cases.")
             parents, leaves = [name, *parents], np.broadcast_to(leaves, (len(states), *leaves.shape))
         axis = parents.index(name)
         cases = [substitute_all(leaves.take([state], axis), {name: float(state)}) for state in states]
         leaves = np.concatenate(cases, axis)
     return Node(node.children, tuple(parents), leaves, node.place)
-
-
-def choose_along(leaves: Values, axis: int, index: Value) -> Values:
-    """`leaves` without an axis, along which `index` now chooses."""
-    moved = np.moveaxis(leaves, axis, -1)
-    chosen = [select(index, choices) for choices in moved.reshape(-1, moved.shape[-1])]
-    return np.array(chosen, dtype=object).reshape(moved.shape[:-1])
-
-
-def choose_leaf(parents: Sequence[Name], leaves: Values) -> Values:
-    """The one leaf that the parents' states choose."""
-    for parent in parents:
-        leaves = choose_along(leaves, 0, parent)
-    return leaves

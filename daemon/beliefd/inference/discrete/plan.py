@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,18 +14,13 @@ from beliefd.inference.discrete.tree import Scope, Table, Tree
 from beliefd.inference.engine import Engine
 from beliefd.inference.frame import FramePlan, Phase
 from beliefd.inference.layout import Program
-from beliefd.inference.questions import Mean, Probability
-from beliefd.model.terms import Name, Term, Value, Values, apply, names_in, walk
+from beliefd.inference.questions import Mean, Probability, Reading
+from beliefd.model.terms import Name, Value, Values, apply, names_in, walk
 from beliefd.network.network import Network, Node, Slice
 from beliefd.network.normal import is_correlated
 
 MAX_COST = 100_000_000  # multiplications in one update; it also bounds the memory, at about 2 GB
 _MOST_STATES_TO_LEAP = 128
-
-
-@dataclass(frozen=True)
-class _Reading(Term):
-    variable: str
 
 
 def plan_junction_tree(network: Network, questions: Sequence[Value]) -> Engine:
@@ -67,7 +61,9 @@ class _Planner:
         self._size = math.prod(self._sizes[name] for name in self._interface)
         self._check_cost(self._size)
         self._plan = FramePlan(network, questions, self._size)
-        self._stated = [name for name in network.readings if network.states(name) and network.is_uncertain(Name(name))]
+        self._stated = [
+            name for name in network.readings if network.states(name) and network.model.is_uncertain(Name(name))
+        ]
 
     def engine(self) -> Engine:
         network, plan, size = self._network, self._plan, self._size
@@ -106,7 +102,7 @@ class _Planner:
 
     def _stage(self, part: Slice, has_past: bool, silent: bool) -> tuple[Stage, Phase, int]:
         plan = self._plan
-        program = plan.prepare(part, {_Reading(name): cell for name, cell in plan.readings.items()})
+        program = plan.prepare(part)
         nodes = self._ancestors_of_interface(part) if silent else part.nodes
         given = {
             Table((*node.parents, Name(node.children[0]))): program.block(node.leaves.flat)
@@ -116,7 +112,7 @@ class _Planner:
         if has_past and self._interface:
             given[Table(tuple(Name(name.name, prev=True) for name in self._interface))] = plan.belief_before
         for name in () if silent else self._stated:
-            allowed = (apply("allows", _Reading(name), state) for state in range(self._network.states(name)))
+            allowed = (apply("allows", Reading(name), state) for state in range(self._network.states(name)))
             given[Table((Name(name),))] = program.block(allowed)
         normals = [node for node in nodes if not self._network.states(node.children[0])]
         sensors, likelihoods = self._sensors(normals, program)

@@ -12,6 +12,9 @@ from beliefd.inference.discrete.schedule import LOG_TINY
 from beliefd.inference.frame import CONFLICT_SDS, Frame
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+# A reading that is believed counts as no further out than this. Its log-likelihood would otherwise leave
+# no digits for the prior and the other sensors.
+_FURTHEST_SDS = 1e4
 
 # The columns of `Sensors.groups`. A group is the independent sensors that have the same parents, or
 # one vector with correlated noise. MEANS, PRECISIONS (1 / sd) and LOG_HEIGHTS (of the density's peak)
@@ -59,12 +62,16 @@ class Sensors(Record):
         for group in range(len(groups)):
             count = groups[group, COUNT]
             for sensor in range(count):
-                cell, nearest = self.readings[groups[group, FIRST] + sensor], math.inf
+                cell, nearest, expected = self.readings[groups[group, FIRST] + sensor], math.inf, 0.0
                 for at in range(sensor, groups[group, CASES] * count, count):
-                    miss = sheet[cell] - number(sheet, groups[group, MEANS] + at)
-                    nearest = min(nearest, abs(miss) * number(sheet, groups[group, PRECISIONS] + at))
+                    mean = number(sheet, groups[group, MEANS] + at)
+                    sds = abs(sheet[cell] - mean) * number(sheet, groups[group, PRECISIONS] + at)
+                    if sds < nearest:
+                        nearest, expected = sds, mean
                 if nearest > CONFLICT_SDS and not math.isnan(sheet[cell]):
                     frame.suspect(sheet, cell - frame.readings)
+                if nearest > _FURTHEST_SDS:
+                    sheet[cell] = expected + (sheet[cell] - expected) * (_FURTHEST_SDS / nearest)
 
     @inline
     def _independent(self, sheet: Sheet, group: int, case: int) -> tuple[float, float]:

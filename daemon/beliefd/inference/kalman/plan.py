@@ -11,13 +11,12 @@ from beliefd.inference.frame import FramePlan
 from beliefd.inference.kalman.gaussian import Motion, row_at
 from beliefd.inference.kalman.method import Kalman, Stage
 from beliefd.inference.layout import Program
-from beliefd.inference.questions import Covariance, Mean
+from beliefd.inference.questions import Covariance, Mean, Reading
 from beliefd.model.factorise import factorise
-from beliefd.model.leaves import LARGEST
-from beliefd.model.terms import Name, Term, Value, names_in, walk
+from beliefd.model.polynomial import ONE, NotPolynomialError, expand, just
+from beliefd.model.terms import Name, Term, Value, apply, names_in, substitute_all, walk, where
 from beliefd.network.network import Network, Node, Slice
 from beliefd.network.normal import is_correlated
-from beliefd.network.polynomial import ONE, NotPolynomialError, expand, just
 
 # A linear form: the weight of each variable, of each noise (by its number), and of 1 (None).
 Form = dict[Name | int | None, Value]
@@ -42,7 +41,7 @@ class _Planner:
             raise BadFileError(problems)
         self._carried, self._state = self._choose_state()
         kept = row_at(len(self._carried))
-        self._plan = FramePlan(network, questions, kept, extra=row_at(len(self._state)) - kept)
+        self._plan = FramePlan(network, self._exact_where_read(questions), kept, extra=row_at(len(self._state)) - kept)
 
     def engine(self) -> Engine:
         network, plan, layout = self._network, self._plan, self._plan.layout
@@ -74,8 +73,20 @@ class _Planner:
         cost = size * size * (2 * carried + size + 3 * len(stages[1].sensors)) // 2 + len(phases[1].prepare)
         return Engine("Kalman", "every variable is linear in the others, with normal noise", cost, True, method)
 
+    def _exact_where_read(self, questions: Sequence[Value]) -> list[Value]:
+        """The belief about a sensor is its reading, without the rounding that could tip a threshold."""
+        exact: dict[Term, Value] = {}
+        for term in self._asked:
+            value: Value = term
+            for name in (term.variable,) if isinstance(term, Mean) else term.variables:
+                if name in self._network.readings:
+                    read = Reading(name) if isinstance(term, Mean) else 0.0
+                    value = where(apply("equal", Reading(name), Reading(name)), read, value)
+            exact[term] = value
+        return list(substitute_all(np.array(questions, dtype=object), exact))
+
     def _uncertain(self, values: Sequence[Value]) -> list[Name]:
-        return [name for name in names_in(values) if self._network.is_uncertain(name)]
+        return [name for name in names_in(values) if self._network.model.is_uncertain(name)]
 
     def _linear(self, mean: Value) -> Form:
         polynomial = expand(mean, {name: {just(name): 1.0} for name in self._uncertain([mean])})
@@ -89,14 +100,9 @@ class _Planner:
             yield f"its noise depends on {names[0]}{unsupported}"
         for mean in node.leaves[:, 0]:
             try:
-                weights = self._linear(mean)
+                self._linear(mean)
             except NotPolynomialError:
                 yield f"it is not linear in {', '.join(map(str, self._uncertain([mean])))}{unsupported}"
-                continue
-            for name, weight in weights.items():
-                if not abs(found := self._network.at_defaults(weight)) < LARGEST:
-                    yield f"its weight on {name or 1} comes to {found}. Is it divided by 0, or by a default of 0?"
-                    break
 
     def _choose_state(self) -> tuple[list[str], list[str]]:
         """The variables that the next slice needs, and the whole state, which starts with them.
