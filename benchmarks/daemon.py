@@ -19,7 +19,7 @@ import psutil
 from mqttium.api import AsyncClient
 
 from beliefd.readings.times import SECOND, format_time
-from beliefd.service.embedded import free_port
+from beliefd.service.addresses import free_port
 from tests.broker import MOSQUITTO, Broker
 
 ROUNDS = 3

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from beliefd.service.embedded import free_port
+from beliefd.service.addresses import free_port
 
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin:/usr/local/sbin")
 SHIPPED_CONFIG = Path(__file__).parent.parent / "config" / "mosquitto.conf"

@@ -59,6 +59,11 @@ def unix_times(text):
         (local_times, ("--timezone", "Europe/Berlin")),
         (lambda text: text, ("--timezone", "Europe/Berlin")),
         (unix_times, ()),
+        (
+            lambda text: text.replace("T01:", " 02:").replace("T00:", " 01:").replace("Z", " Etc/GMT-1"),
+            ("--timezone", "Asia/Tokyo"),
+        ),
+        (lambda text: text.replace("\n", ",,\n").replace("meter,,", "meter,rowid,it"), ()),
         (lambda text: "Pump log, week 43\n\n" + text.replace("60\n", "60\r\n  \n"), ()),
     ],
 )
@@ -76,6 +81,8 @@ def test_a_file_as_people_save_it_gives_the_same_reports(replayed, change, optio
         ("vibration,thermometer", "a,b", "data.csv:1: no column is called load or vibration or thermometer"),
         ("61.5", "61,5", "data.csv:3: the header has 4 cells, and this row more"),
         ("time,", "Pump log\n\ntime,time,", 'the column "time" appears twice'),
+        ("2026-10-25T01:00:00Z", "9999-12-31 23:59:59", "data.csv:4: time: this is not between the years"),
+        (CLEAN, "time,load\n20270102,1", "data.csv:2: time: these look like dates without their hyphens"),
         (CLEAN, "", "data.csv: the file is empty"),
     ],
 )
@@ -147,3 +154,19 @@ def test_a_terminal_gets_a_summary(replayed, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     summary = replayed(CLEAN)
     assert "4 reports on 1 asset" in summary and "2026-10-25T01:00:30Z" in summary
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_hourly_rows_keep_the_hour_that_comes_twice(replayed, step):
+    rows = [f"2026-10-25 0{hour}:00,{load}" for load, hour in enumerate([1, 2, 2, 3])][::step]
+    reports = parsed(replayed("\n".join(["time,load", *rows]), "--timezone", "Europe/Berlin"))
+    assert [report["time"][11:13] for report in reports] == ["23", "00", "01", "02"]
+
+
+def test_json_lines_are_read_as_they_are_written(beliefd):
+    Path("in.jsonl").write_text(
+        '{"time": 1792890000, "asset": "10-11-12", "vibration": 2}\n'
+        '{"time": "2026-10-25T01:00:01Z", "asset": 7, "vibration": "unavailable", "a/b": {}}\n'
+    )
+    reports = parsed(beliefd("replay", "pump", "in.jsonl"))
+    assert [(report["asset"], report["time"][-3:]) for report in reports] == [("10-11-12", "00Z"), ("7", "01Z")]

@@ -69,3 +69,13 @@ def test_utilities_add_up_and_running_costs_stay_out():
     )
     fleet.step([[3]])
     np.testing.assert_allclose(fleet.expected_utility("act")[0], [0, 1])
+
+
+@pytest.mark.parametrize(("expression", "expected"), [("t > 0", 0), ("t >= 0", 1), ("abs(u * x) > 2", 0)])
+def test_a_threshold_on_a_reading_that_equals_it(expression, expected):
+    variables = {"u": {"input": True}, "x": {"normal": {"mean": 60.1, "sd": 30}}}
+    variables["t"] = {"observed": True, "normal": {"mean": "x", "sd": 3}}
+    decisions, utilities = {"act": {"options": ["wait"]}}, {"gain": {"equals": expression}}
+    fleet = Filter(model_of({"variables": variables, "decisions": decisions, "utilities": utilities}))
+    fleet.step([[0, 0]])
+    assert fleet.expected_utility("act")[0, 0] == expected

@@ -138,3 +138,18 @@ def test_a_network_too_wide_is_refused_before_memory_is_taken():
     chain = {"states": ["a", "b", "c"], "initial": "a", "mean_time_to": {"a": {"b": "1h"}}}
     with pytest.raises(BadFileError, match="multiplications per update"):
         Filter(model_of({"step": "1s", "variables": {f"c{index}": chain for index in range(40)}}))
+
+
+def test_a_stuck_sentinel_value_blames_the_probe_and_leaves_the_rest_alone():
+    fleet = Filter(load_model("pump"))
+    for thermometer in (60, 60, *[3.4e38] * 4):
+        fleet.step([[50, 2, thermometer]])
+    assert fleet.marginal("health")[0, 0] > 0.999 and fleet.marginal("probe")[0, 1] > 0.999
+
+
+def test_an_input_that_would_spoil_later_slices_is_left_out_of_the_first():
+    fleet = Filter(model_of(WEAR.replace("LIFE", "1h / load")))
+    fleet.step([[-1]])
+    assert fleet.conflict().all()
+    fleet.step([[np.nan]])
+    assert fleet.marginal("health")[0, 0] < 0.999

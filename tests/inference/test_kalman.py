@@ -106,3 +106,24 @@ def test_no_reading_makes_a_belief_nan(wild):
 def test_what_is_not_linear_is_refused_with_its_line(change, cause):
     with pytest.raises(BadFileError, match=f"model.yaml:10: .*{cause}"):
         Filter(model_of(TRACKER.replace("mean: place, sd: 1e-4", change)))
+
+
+DIVIDING = """
+step: 1s
+constants: {tau: 2}
+variables:
+  u: {input: true, default: 1}
+  x: {initial: 0, equals: prev.x / tau + 1 / prev.u}
+"""
+
+
+def test_an_input_that_would_spoil_the_next_slice_is_left_out():
+    fleet = Filter(model_of(DIVIDING))
+    for u, conflict, mean in [(1, False, 0), (0, True, 1), (np.nan, False, 1.5)]:
+        fleet.step([[u]])
+        assert (fleet.conflict()[0, 0], fleet.mean("x")[0]) == (conflict, mean)
+
+
+def test_an_assets_constant_that_spoils_a_weight_is_refused():
+    with pytest.raises(ValueError, match=r"asset 1: model\.yaml:6"):
+        Filter(model_of(DIVIDING), 2, {"tau": [1, 0]})

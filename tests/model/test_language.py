@@ -20,6 +20,7 @@ from tests.models import CASES, ROOT, model_of
         ("1 < `Flow rate` <= 3 and not µ > 1", 1),
         ("5 if mode in ('on', 'no') else 6", 5),
         ("(mode == prev.mode) + (mode != '1') + (mode not in ['on'])", 2),
+        ("(0 or 5) + (2 and 3) + (`Flow rate` or 9) + round(2.5) + round(-3.5) + round(µ + 1)", 5 + 3 + 3 + 2 - 4 + 2),
         ("twice + pi", 1 + math.pi),
         ("clip(9, 0, `Flow rate`) + hypot(3, 4) + log10(100) + sign(-µ) + ceil(µ) + erf(0)", 10),
     ],
@@ -83,3 +84,19 @@ def test_the_json_schema_accepts_good_models_and_finds_a_wrong_key(path):
 
 def test_the_shipped_models():
     assert shipped_models() == ["nile", "pump", "sprinkler", "tank"]
+
+
+def test_a_parameter_is_checked_only_in_the_states_that_use_it():
+    model = model_of("""
+    variables:
+      pumps: {states: [0, 1, 2], table: [0.2, 0.3, 0.5]}
+      flow: {observed: true, given: pumps, normal: {0: {mean: 0, sd: 1}, else: {mean: 10 / pumps, sd: pumps}}}
+    """)
+    assert model.reading_names == ["flow"]
+
+
+def test_many_switches_in_one_expression():
+    switches = {f"s{index}": {"input": True, "states": ["off", "on"]} for index in range(40)}
+    fleet = Filter(model_of({"variables": switches | {"count": {"equals": " + ".join(switches)}}}))
+    fleet.step([[1, 0] * 20])
+    assert fleet.mean("count")[0] == 20

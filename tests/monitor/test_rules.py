@@ -4,7 +4,7 @@ import pytest
 
 from beliefd.readings.columns import Combine, Source
 from beliefd.readings.times import SECOND
-from tests.monitor.watch import START, Watch, stamp
+from tests.monitor.watch import START, Watch, instant, stamp
 
 # `total` is the sum of `rate` over the slices, and `level` the mean of all the samples of `gauge`.
 LEDGER = """
@@ -255,3 +255,46 @@ def test_in_a_static_network_a_reading_holds_until_a_newer_one_replaces_it():
     assert samples(report) == (2, 3)
     assert samples(watch.send(5, other=8)) == (2, 3)
     assert samples(watch.send(5, gauge=6)) == (2, 5)
+
+
+def test_in_a_static_network_an_outlier_insists_only_by_coming_again():
+    watch = Watch(STATIC.replace("1e9", "10"))
+    reports = [
+        watch.send(time, **{name: value}) for time, (name, value) in enumerate([("gauge", 900), *[("other", 0)] * 4])
+    ]
+    reports += [watch.send(5, gauge=900), watch.send(6, gauge=900), watch.send(7, other=0)]
+    assert ["conflict" in report for report in reports] == [True] * 6 + [False] * 2
+
+
+def test_an_ignored_repeat_ends_staleness_aloud():
+    watch = Watch(LEDGER, Source("cached", ignore_repeats=True))
+    watch.send(0, gauge=9)
+    watch.wait_until(500)
+    assert samples(watch.send(510, gauge=9)) == (1, 9)
+    assert [advice["stale"] for advice in watch.advice] == [False, True, False]
+
+
+def test_a_retained_input_waits_for_a_slice_that_lacks_it_and_does_not_stick():
+    watch = Watch(LEDGER, Source("cached", ignore_repeats=True))
+    watch.send(0, rate=2)
+    watch.send(rate=7, retained=True)
+    watch.send(1, spare=0)
+    assert total(watch.send(10, spare=1)) == 2 + 7
+    assert total(watch.send(20, rate=2)) == 2 + 7 + 2
+
+
+def test_after_an_index_starts_again_its_messages_are_no_duplicates():
+    watch = Watch(BY_MESSAGE, stale_after=5 * SECOND)
+    for index in [*range(100), *range(50)]:
+        watch.now += 1
+        watch.send(index=index, gauge=1)
+    assert watch.monitor.tally() | {"late": 5, "duplicate": 0, "taken": 145} == watch.monitor.tally()
+
+
+def test_a_forecast_keeps_up_with_the_clock_through_a_long_hold():
+    watch = Watch(LEDGER, Source("changes", hold=9000 * SECOND))
+    watch.send(0, gauge=4)
+    reports = watch.wait_until(20_000)
+    while watch.monitor.next_due <= instant(20_000):
+        reports += watch.tick()
+    assert (reports[-1]["time"], samples(reports[-1])) == (stamp(20_000), (901, 4))

@@ -130,3 +130,12 @@ def test_an_unstable_model_starts_again_after_a_gap_that_overflows_it():
     watch = Watch(source, **PATIENT)
     for time in (0, 5000, 3_000_000):
         assert_agrees(watch.send(time, y=5)["belief"], {"x": {"mean": 5.0, "sd": 0.1}}, 1e-3)
+
+
+def test_assets_with_long_gaps_take_turns():
+    watch = Watch(chains(5), **PATIENT)
+    for asset in ("month", "hour"):
+        watch.send(0, asset, y=0)
+    watch.queue(2_600_000, "month", y=1)
+    watch.queue(3600, "hour", y=1)
+    assert [report["asset"] for _ in range(20) for report in watch.tick()] == ["hour"]

@@ -12,10 +12,10 @@ from contextlib import asynccontextmanager
 import aiomqtt
 from prometheus_client.parser import text_string_to_metric_families
 
-from beliefd.service.embedded import free_port
+from beliefd.service.addresses import free_port
 from tests.broker import wait_until
 
-COLD_START = 180
+COLD_START = 120
 
 
 class Running:
@@ -61,15 +61,18 @@ class Running:
 
 
 class Client:
-    def __init__(self, client):
-        self._client = client
+    def __init__(self, client, topic):
+        self._client, self._topic = client, topic
 
     async def publish(self, topic, payload, retain=False):
         await self._client.publish(topic, json.dumps(payload) if isinstance(payload, dict) else payload, 1, retain)
 
     async def next(self):
         async with asyncio.timeout(20):
-            return await anext(self._client.messages)
+            async for message in self._client.messages:
+                # The embedded broker also sends a newcomer what is retained for other clients' filters.
+                if message.topic.matches(self._topic):
+                    return message
 
     async def reports(self, count):
         return [json.loads((await self.next()).payload) for _ in range(count)]
@@ -79,4 +82,4 @@ class Client:
 async def listening(port, topic="beliefd/+/+/report", **login):
     async with aiomqtt.Client("127.0.0.1", port, **login) as client:
         await client.subscribe(topic, qos=1)
-        yield Client(client)
+        yield Client(client, topic)

@@ -57,6 +57,7 @@ def test_a_held_noisy_sensor_is_warned_of(load):
     [
         ("mqtt://127", "http://127", "write it like mqtt://"),
         ("mqtt://127", "mqtt://me:hunter2@127", "a password does not belong in the address"),
+        ("127.0.0.1:1883", "127.0.0..1:1883", "write it like mqtt://"),
         ("127.0.0.1:9464", "0.0.0.0:9464", "loopback only"),
         ("state_dir", "statedir", 'Did you mean "state_dir"?'),
         ("model: pump", "model: pmup", 'Did you mean "pump"?'),

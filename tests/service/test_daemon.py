@@ -6,9 +6,12 @@ import subprocess
 import sys
 import time
 
+import aiomqtt
+import paho.mqtt.properties as paho
 import pytest
+from paho.mqtt.packettypes import PacketTypes
 
-from beliefd.service.embedded import free_port
+from beliefd.service.addresses import free_port
 from beliefd.service.metrics import STAGES
 from tests.broker import Broker, needs_mosquitto, wait_until
 from tests.service.running import COLD_START, Running, listening
@@ -127,14 +130,47 @@ async def test_it_never_feeds_on_its_own_topics(tmp_path, broker):
         assert daemon.metric("messages_total", outcome="taken") == 1
 
 
+async def test_overlapping_topics_count_a_message_once_also_after_the_config_is_narrowed(tmp_path, broker):
+    flow = {"model": "nile", "inputs": [{"topic": "river/{asset}/flow", "variable": "volume"}]}
+    for monitors in ({"nile": flow, "all": {"model": "nile", "inputs": [{"topic": "river/#"}]}}, {"nile": flow}):
+        with Running(tmp_path, broker.url, monitors) as daemon:
+            daemon.wait_for("/readyz")
+            async with listening(broker.port, "beliefd/nile/+/report") as client:
+                for asset in "aab":
+                    await client.publish(f"river/{asset}/flow", "1120")
+                assert [report["index"] for report in await client.reports(3)] == [0, 1, 0]
+
+
+@needs_mosquitto
+async def test_a_message_with_bad_properties_does_not_jam_the_session(broker, daemon):
+    async with listening(broker.port) as client:
+        properties = paho.Properties(PacketTypes.PUBLISH)
+        properties.ResponseTopic = "reply/#"
+        async with aiomqtt.Client("127.0.0.1", broker.port, protocol=aiomqtt.ProtocolVersion.V5) as sender:
+            await sender.publish("plant/odd/load", "1", qos=1, properties=properties)
+        await client.publish("plant/next/load", "1")
+        assert [report["asset"] for report in await client.reports(2)] == ["odd", "next"]
+
+
+@needs_mosquitto
+def test_a_broker_that_forbids_publishing_is_told_of(tmp_path):
+    (tmp_path / "acl").write_text("topic readwrite plant/#\n")
+    with (
+        Broker(tmp_path, settings=f"allow_anonymous true\nacl_file {tmp_path / 'acl'}") as broker,
+        Running(tmp_path, broker.url, PUMP) as daemon,
+    ):
+        wait_until(lambda: "beliefd/status: this user may not write there" in daemon.log, COLD_START)
+        assert daemon.metric("refused_messages_total") == 1
+
+
 async def test_a_broker_with_only_mqtt_311_and_simulate_as_the_feed(tmp_path):
     with Broker(tmp_path, embedded=True) as broker:
         monitors = {"pump": {"model": "pump", "inputs": [{"topic": "plant/{asset}/telemetry", "time": "time"}]}}
         with Running(tmp_path, broker.url, monitors) as daemon:
             daemon.wait_for("/readyz")
-            feed = ["simulate", "pump", "--assets", "3", "--slices", "20", "-o", broker.url]
+            feed = ["simulate", "pump", "--assets", "3", "--slices", "200", "-o", broker.url]
             subprocess.run([sys.executable, "-m", "beliefd", *feed], check=True)
-            wait_until(lambda: daemon.metric("messages_total", outcome="taken") == 60)
+            wait_until(lambda: daemon.metric("messages_total", outcome="taken") == 600)
             assert daemon.metric("restamped_total") == 0 and "with MQTT 3.1.1" in daemon.log
 
 
@@ -144,8 +180,10 @@ async def test_the_embedded_broker(tmp_path):
         async with listening(port) as client:
             await client.publish("plant/p1/load", "1")
             assert (await client.reports(1))[0]["asset"] == "p1"
-            daemon.process.terminate()
-            assert daemon.process.wait(10) == 0
+            with socket.create_connection(("127.0.0.1", port)):  # which says nothing
+                await asyncio.sleep(0.1)
+                daemon.process.terminate()
+                assert daemon.process.wait(10) == 0
 
 
 @needs_mosquitto

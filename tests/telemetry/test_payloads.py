@@ -1,3 +1,4 @@
+import itertools
 import math
 from datetime import UTC
 from zoneinfo import ZoneInfo
@@ -5,10 +6,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from paho.mqtt.client import topic_matches_sub
 
 from beliefd.readings.times import SECOND, format_time, parse_stamp
 from beliefd.telemetry.payloads import Input, NoReadingError, decoder
-from beliefd.telemetry.topics import TopicPattern, as_level
+from beliefd.telemetry.topics import TopicPattern, as_level, without_overlap
 
 READINGS = {"heat": (), "door": ("off", "on"), "gear": ("1", "2", "unknown")}
 
@@ -115,6 +117,15 @@ def test_in_the_hour_that_comes_twice_a_local_stamp_is_the_one_nearer_its_arriva
 )
 def test_topic_patterns(pattern, subscription, topic, asset):
     assert (TopicPattern(pattern).filter, TopicPattern(pattern).match(topic)) == (subscription, asset)
+
+
+@given(st.lists(st.from_regex(r"\A([ab+]/){0,2}[ab+#]\Z"), max_size=5))
+def test_the_filters_subscribed_to_match_every_wanted_topic_exactly_once(filters):
+    for levels in (levels for depth in range(1, 5) for levels in itertools.product("abc", repeat=depth)):
+        wanted, got = (
+            [f for f in fs if topic_matches_sub(f, "/".join(levels))] for fs in (filters, without_overlap(filters))
+        )
+        assert bool(wanted) <= len(got) <= 1
 
 
 def test_a_name_stays_one_level_of_a_topic():

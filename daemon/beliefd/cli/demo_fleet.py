@@ -17,9 +17,9 @@ from beliefd.inference.sampling import Sampler
 from beliefd.model.load import SHIPPED
 from beliefd.network.lower import lower
 from beliefd.readings.times import SECOND
+from beliefd.service.addresses import free_port
 from beliefd.service.config import read_config
 from beliefd.service.daemon import Daemon
-from beliefd.service.embedded import free_port
 from beliefd.service.feed import Feed, visiting
 from beliefd.service.link import Message
 
@@ -82,6 +82,8 @@ class Demo:
                     await feed.publish(self._sampler.draw(1).tolist(), (start + second) * SECOND)
                     await asyncio.sleep(0.2)
                     live.update(self._view(second), refresh=True)
+                    if not self._console.is_terminal and second % 5 == 0:  # where `Live` shows only the end
+                        self._console.print(self._view(second), "")
 
     def _receive(self, message: Message) -> None:
         report = json.loads(message.payload)

@@ -39,12 +39,16 @@ def replay(
             raise ValueError(f'{found.name} has no "step", so it has no slices to number.')
     table = read_assets(assets, found) if assets else AssetTable((), {})
     history = History(data, found.reading_states, Columns(time, asset, index, zone))
-    for note in history.notes():
-        print(f"{data}: {note}", file=sys.stderr)
     monitor = Monitor(
         found.name, found, Settings(max_assets=sys.maxsize, listed=table.names, constants=table.constants)
     )
-    outcomes = replayed(monitor, history.read(monitor.assets, found.name))
+    readings = history.read(monitor.assets, found.name)
+    notes = history.notes(readings)
+    if assets and (unlisted := monitor.assets.names[len(table.names) :]):
+        notes.append(f"not in {assets}, so with the model's constants: {', '.join(unlisted)[:300]}.")
+    for note in notes:
+        print(f"{data}: {note}", file=sys.stderr)
+    outcomes = replayed(monitor, readings)
     if output is None and sys.stdout.isatty():
         results.summarise(monitor, outcomes)
     elif output is None or output.suffix.lower() == ".jsonl":

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 _MOST_TITLE_LINES = 50
@@ -15,6 +16,11 @@ class Header:
     line: int
     separator: str
     columns: list[str]
+
+    @cached_property
+    def padding(self) -> str:
+        """What a blank line may hold."""
+        return " \t\n".replace(self.separator, "")
 
 
 def _plain(name: str) -> str:

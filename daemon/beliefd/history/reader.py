@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from beliefd.files.problems import Place, closest, not_one_of
 from beliefd.history.headers import find_column, no_column_for
 from beliefd.history.stamps import read_times
-from beliefd.history.table import Table, quoted
+from beliefd.history.table import Table
 from beliefd.readings.columns import MESSAGE, Readings, Roster, parse_index
-from beliefd.readings.times import NO_TIME
+from beliefd.readings.times import NO_TIME, SECOND
 from beliefd.readings.values import parse_value
+
+_EARLY_1970 = 10_000_000 * SECOND
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class History:
         if not readings:
             raise Place(str(path)).error("the model has no sensor and no input, so there is nothing to read.")
         self._table, self._states, self._zone = Table(path, readings), readings, columns.timezone
-        self._header = list(self._table.types)
+        self._header = list(self._table.columns)
         with Place(str(path), self._table.header.line if self._table.header else None).blaming():
             self.time, self._asset = self._special("time", columns.time), self._special("asset", columns.asset)
             self.index = columns.index and self._special("index", columns.index)
@@ -46,13 +48,10 @@ class History:
             if not self._rows:
                 raise ValueError("there are no rows under the header.")
 
-    def notes(self) -> list[str]:
+    def notes(self, readings: Readings) -> list[str]:
         """What the user may not have intended."""
-        spare = [
-            column
-            for column in self._header
-            if column not in {self.time, self._asset, self.index, *self._found.values()}
-        ]
+        used = {self.time, self._asset, self.index, *self._found.values()}
+        spare = [column for column in self._header if column not in used]
         notes = []
         for name in (name for name, column in self._found.items() if not column):
             guess = closest(name, spare)
@@ -61,6 +60,8 @@ class History:
             notes.append(f"not used: {', '.join(spare)[:300]}.")
         if not self.time and not self.index:
             notes.append("no time column, so each row is a slice. Name one with --time.")
+        elif not self.index and 0 <= readings.messages["time"][0] <= readings.messages["time"][-1] < _EARLY_1970:
+            notes.append(f'"{self.time}" was read as seconds since 1970. If it numbers the slices, use --index.')
         return notes
 
     def read(self, roster: Roster, only_asset: str) -> Readings:
@@ -95,9 +96,10 @@ class History:
         table, parse = self._table, partial(parse_value, name=name, states=self._states[name])
         if self._states[name]:
             return table.parsed(column, parse)
-        number = f"TRY_CAST({quoted(column)} AS DOUBLE)"
+        cell = table.columns[column][0]
+        number = f"TRY_CAST({cell} AS DOUBLE)"
         values = table.column(f"coalesce({number}, 'nan'::DOUBLE)")
-        if np.isnan(values).any() and table.scalar(f"count({quoted(column)}) > count({number})"):
+        if np.isnan(values).any() and table.scalar(f"count({cell}) > count({number})"):
             values = np.where(np.isnan(values), table.parsed(column, parse, f"{number} IS NULL"), values)
         return values
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import Place
-from beliefd.history.table import blaming, connect, quoted
+from beliefd.history.table import blaming, connect
 from beliefd.readings.values import as_number
 
 FORMATS = {".csv": "csv", ".parquet": "parquet", ".jsonl": "json"}
@@ -84,8 +84,12 @@ def _select(chunk: Columns, kind: str) -> tuple[str, dict[str, NDArray[Any]], li
             expression = f"{expression}::TIMESTAMPTZ" if kind == "parquet" else text
         else:
             arrays[key] = np.ascontiguousarray(column)
-        expressions.append(f"{expression} AS {quoted(_inert(name, kind))}")
+        expressions.append(f"{expression} AS {_quoted(_inert(name, kind))}")
     return ", ".join(expressions), arrays, labels
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _inert(text: str, kind: str) -> str:

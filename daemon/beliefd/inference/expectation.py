@@ -98,7 +98,9 @@ def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value,
     if not conditions:
         return {}, low, high
     forms = [_linear(condition) for condition in conditions]
-    weights = forms[0][1] if len(forms[0][1]) > 1 else dict.fromkeys(forms[0][1], 1.0)
+    weights = forms[0][1]
+    if len(weights) == 1:
+        weights = dict.fromkeys(weights, 1.0)
     variance = sum(_covariance(a, b) * weights[a] * weights[b] for a in weights for b in weights)
     sd = apply("sqrt", apply("max", variance, 1e-290))
     for offset, other in forms:

@@ -5,6 +5,9 @@ from beliefd.inference.batch import NOWHERE
 from beliefd.monitor.timeline import Timeline
 from beliefd.readings.times import NEVER, NO_TIME
 
+# A forecast that is further behind than this is reported from where it has got to.
+_MOST_STRIDES = 1000
+
 
 @entry
 def forecast_overdue(timeline: Timeline, assets: int, now: int) -> None:
@@ -15,34 +18,35 @@ def forecast_overdue(timeline: Timeline, assets: int, now: int) -> None:
         if not state["known"]:
             timeline.meet(asset, now)
         due = pulse.rhythms[asset, 0]["due"] <= now and state["put_off_in"] != timeline.tick
-        if due and timeline.has_room() and timeline.strides_left > 0:
-            state["stale"] = True
-            _forecast(timeline, asset, now)
+        if due and timeline.has_room() and _forecast(timeline, asset, now):
             pulse.postpone(asset, now)
         next_due = min(next_due, pulse.rhythms[asset, 0]["due"])
     timeline.next_due = next_due
 
 
 @kernel
-def _forecast(timeline: Timeline, asset: int, now: int) -> None:
+def _forecast(timeline: Timeline, asset: int, now: int) -> bool:
+    """False if there is more to do in a later tick."""
     window, state = timeline.window, timeline.assets[asset]
-    count, target = window.rings[asset]["count"], window.forecast_slot(asset)
-    wanted = timeline.slice_at(now) if timeline.step else 0
-    source = NOWHERE
-    if count:
+    target, wanted = window.forecast_slot(asset), timeline.slice_at(now) if timeline.step else 0
+    source, start, gap = NOWHERE, wanted - 1, 1
+    if window.rings[asset]["count"]:
         # Going on from the last forecast keeps the work small however long the silence lasts.
         source = target if state["has_forecast"] and window.slices[target] < wanted else window.newest(asset)
         start = window.slices[source]
-        if not timeline.step or wanted <= start:
-            # No slice has passed, or none passes without a message: say the same again.
-            window.recompute(asset, count - 1)
-            timeline.report(asset, start, timeline.step > 0, NO_TIME, now)
-            return
-        wanted = start + min(wanted - start, timeline.stride_from(source))
-    gap = wanted - window.slices[source] if count else 1
-    timeline.strides_left -= gap if timeline.stride < NEVER else 0
-    window.clear(target, wanted)
-    timeline.apply_presets(asset, target)
+        if not timeline.step or wanted <= start:  # no slice has passed, or none does without a message
+            state["stale"] = True
+            timeline.report_again(asset, NO_TIME, now)
+            return True
+        gap = min(wanted - start, timeline.stride_from(source))
+    if not timeline.budget.take_turn(asset, gap):
+        return False
+    window.clear(target, start + gap)
+    timeline.presets.lend(asset, window, target)
     window.compute(asset, source, target, gap)
-    state["has_forecast"] = True
-    timeline.report(asset, wanted, timeline.step > 0, NO_TIME, now)
+    done = start + gap == wanted or (wanted - start) // _MOST_STRIDES > timeline.budget.stride
+    is_news = done or not state["stale"]
+    state["has_forecast"] = state["stale"] = True
+    if is_news:
+        timeline.report(asset, start + gap, timeline.step > 0, NO_TIME, now)
+    return done

@@ -11,8 +11,11 @@ from beliefd.decision.assessment import Assessment, plan_assessment
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name
 from beliefd.monitor.adviser import Adviser, review
+from beliefd.monitor.budget import Budget
 from beliefd.monitor.forecasts import forecast_overdue
+from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
+from beliefd.monitor.repeats import Repeats
 from beliefd.monitor.seen import ENTRY, Seen
 from beliefd.monitor.settings import Settings
 from beliefd.monitor.sources import Sources
@@ -21,10 +24,9 @@ from beliefd.monitor.updates import Updates
 from beliefd.monitor.window import Window
 from beliefd.network.lower import lower
 from beliefd.readings.columns import MESSAGE, Readings, Roster
-from beliefd.readings.times import NEVER, NO_TIME
+from beliefd.readings.times import NO_TIME
 
 MAX_UPDATES = 4096  # in one tick; further messages wait for the next
-_WORK_PER_TICK = 5_000_000  # multiplications spent on gaps by an engine that cannot leap
 
 
 class Dropped(NamedTuple):
@@ -154,7 +156,10 @@ class Monitor:
         timeline = self._timeline
         if len(self.assets) > self._capacity:
             self._capacity = capacity = max(64, len(self.assets) * 3 // 2)
-            timeline.grow(capacity, "assets", "presets", "preset_sources", "previous")
+            timeline.grow(capacity, "assets")
+            timeline.presets.grow(capacity, "waiting", "values", "holds")
+            timeline.repeats.grow(capacity, "values", "known")
+            timeline.budget.grow(capacity, "served_in")
             timeline.pulse.grow(capacity, "rhythms")
             timeline.window.make_room(capacity)
             self._adviser.grow(capacity, "advised")
@@ -188,19 +193,17 @@ def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
         step=step,
         static=network.model.step is None,
         live=settings.live,
-        stride=NEVER if engine.leaps else max(1, _WORK_PER_TICK // engine.cost),
         headroom=headroom,
         sources=sources,
         window=window,
         pulse=Pulse.empty(width, step, sources, settings),
-        seen=Seen(table=np.zeros(0, ENTRY), count=0, limit=0),
+        seen=Seen(table=np.zeros(0, ENTRY), count=0, limit=0, serial=0),
         updates=Updates.empty(MAX_UPDATES, window.batch.answers.shape[1], width),
         assets=np.zeros(0, ASSET),
-        presets=np.zeros((0, width)),
-        preset_sources=np.zeros((0, width), np.int64),
-        previous=np.zeros((0, width)),
+        presets=Presets.empty(width),
+        repeats=Repeats.empty([source.ignore_repeats for source in settings.sources], width),
+        budget=Budget.of(engine),
         tick=0,
-        strides_left=0,
         verdicts=np.zeros(MAX_UPDATES, np.int64),
         tally=np.zeros(len(Verdict), np.int64),
         restamped=0,

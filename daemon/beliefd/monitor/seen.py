@@ -8,8 +8,11 @@ from beliefd.compiled.kernel import entry, inline
 from beliefd.compiled.record import Record, Structured, array_of
 from beliefd.monitor.window import Window
 
-ENTRY = np.dtype([("key", np.int64), ("asset", np.int64), ("slice", np.int64)])
+ENTRY = np.dtype([("key", np.int64), ("asset", np.int64), ("slice", np.int64), ("serial", np.int64)])
 Table = Annotated[Structured, array_of(ENTRY)]
+
+# A slice may stay open for ever, as under a frozen clock, so only so many messages are remembered.
+MOST_REMEMBERED = 250_000
 
 
 class Seen(Record):
@@ -18,6 +21,7 @@ class Seen(Record):
     table: Table
     count: int
     limit: int  # for `count`, so that probing stays short
+    serial: int  # how many were ever added
 
     @inline
     def _place_of(self, key: int, asset: int) -> int:
@@ -30,33 +34,40 @@ class Seen(Record):
     @inline
     def has(self, key: int, asset: int, window: Window) -> bool:
         found = self.table[self._place_of(key, asset)]
-        return bool(found["key"]) and window.is_open(asset, found["slice"])
+        return bool(found["key"]) and self._matters(found["asset"], found["slice"], found["serial"], window)
+
+    @inline
+    def _matters(self, asset: int, slice_number: int, serial: int, window: Window) -> bool:
+        return self.serial - serial <= MOST_REMEMBERED and window.is_open(asset, slice_number)
 
     @inline
     def add(self, key: int, asset: int, slice_number: int) -> None:
-        found = self.table[self._place_of(key, asset)]
-        self.count += found["key"] == 0
-        found["key"], found["asset"], found["slice"] = key, asset, slice_number
+        if key:
+            found = self.table[self._place_of(key, asset)]
+            self.count += found["key"] == 0
+            found["key"], found["asset"], found["slice"], found["serial"] = key, asset, slice_number, self.serial
+            self.serial += 1
 
     def make_room(self, window: Window, more: int) -> None:
-        """Forget what is now too late anyway, and leave room for at least `more` keys."""
-        kept = self.table[: _move_forward_what_matters(self.table, window)]
+        """Forget what no longer matters, and leave room for at least `more` keys."""
+        kept = self.table[: _move_forward_what_matters(self, window)]
         self.table = np.zeros(1 << (2 * len(kept) + 2 * more + 8192).bit_length(), ENTRY)
-        self.count, self.limit = 0, len(self.table) * 2 // 3
-        _add_all(self, kept)
+        self.count, self.limit = len(kept), len(self.table) * 2 // 3
+        _put_back(self, kept)
 
 
 @entry
-def _move_forward_what_matters(table: Table, window: Window) -> int:
-    count = 0
+def _move_forward_what_matters(seen: Seen, window: Window) -> int:
+    table, count = seen.table, 0
     for place in range(len(table)):
-        if table[place]["key"] and window.is_open(table[place]["asset"], table[place]["slice"]):
-            table[count] = table[place]
+        found = table[place]
+        if found["key"] and seen._matters(found["asset"], found["slice"], found["serial"], window):
+            table[count] = found
             count += 1
     return count
 
 
 @entry
-def _add_all(seen: Seen, entries: Table) -> None:
+def _put_back(seen: Seen, entries: Table) -> None:
     for index in range(len(entries)):
-        seen.add(entries[index]["key"], entries[index]["asset"], entries[index]["slice"])
+        seen.table[seen._place_of(entries[index]["key"], entries[index]["asset"])] = entries[index]

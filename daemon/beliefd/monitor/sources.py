@@ -15,7 +15,6 @@ class Sources(Record):
     combine: Ints2  # (sources, readings)
     hold: Ints2  # (sources, readings): slices after its own for which a reading stands
     patience: Ints  # by source: µs for which its silence means nothing
-    ignores_repeats: Flags  # by source
     is_input: Flags  # by reading
 
     @classmethod
@@ -34,6 +33,5 @@ class Sources(Record):
             combine=combines,
             hold=np.array(slices, np.int64)[:, None] * holdable,
             patience=np.array([source.hold * (step != "message") for source in sources], np.int64),
-            ignores_repeats=np.array([source.ignore_repeats for source in sources], bool),
             is_input=is_input,
         )

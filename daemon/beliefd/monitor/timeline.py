@@ -11,8 +11,11 @@ from typing import Annotated, Any
 import numpy as np
 
 from beliefd.compiled.kernel import entry, inline, kernel
-from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
+from beliefd.compiled.record import Floats2, Ints, Record, Structured, array_of
+from beliefd.monitor.budget import Budget
+from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
+from beliefd.monitor.repeats import Repeats
 from beliefd.monitor.seen import Seen
 from beliefd.monitor.sources import Sources
 from beliefd.monitor.updates import Updates
@@ -38,9 +41,8 @@ ASSET = np.dtype(
         ("known", np.bool_),
         ("stale", np.bool_),
         ("running_late", np.bool_),  # whether every reading since `late_since` was too late
-        ("renumbered", np.bool_),  # whether its ring starts with a belief that cannot be computed again
         ("has_forecast", np.bool_),
-        ("has_presets", np.bool_),
+        ("renumberings", np.int64),  # after one, its ring starts with a belief that cannot be computed again
         ("late_since", np.int64),
         ("put_off_in", np.int64),  # the tick in which it last had to wait
         ("time", np.int64),  # of its newest reading
@@ -53,21 +55,18 @@ class Timeline(Record):
     step: int  # 0 unless it is a duration
     static: bool
     live: bool
-    stride: int  # slices that an asset may be moved in one go
     headroom: int  # the most rows that one message can add to the batch
     sources: Sources
     window: Window
     pulse: Pulse
     seen: Seen
     updates: Updates
+    presets: Presets
+    repeats: Repeats
+    budget: Budget
     assets: Annotated[Structured, array_of(ASSET)]
-    # (assets, readings):
-    presets: Floats2  # retained values, waiting for a slice
-    preset_sources: Ints2  # 1 + the source of each; 0 if none
-    previous: Floats2  # the last value from a source that repeats itself
     # This tick:
     tick: int
-    strides_left: int
     verdicts: Ints
     # Since the start:
     tally: Ints  # by verdict
@@ -77,7 +76,7 @@ class Timeline(Record):
     @kernel
     def place(self, message: Any, values: Floats2, row: int) -> int:
         """One message, whose readings are `values[row]`. Returns its verdict."""
-        asset, window = message["asset"], self.window
+        asset, source, window = message["asset"], message["source"], self.window
         state = self.assets[asset]
         if not state["known"]:
             self.meet(asset, message["arrival"])
@@ -85,11 +84,13 @@ class Timeline(Record):
             return self._put_off(asset)
         stamped = message["time"] != NO_TIME or message["index"] != NO_TIME
         if message["retained"] and not stamped:
-            return self._preset(asset, message["source"], values, row)
-        if (stamped or message["redelivered"]) and self.seen.has(message["key"], asset, window):
+            self.presets.keep(asset, self.sources, source, values, row)
+            self.repeats.remember(asset, values, row, False)
+            return Verdict.RETAINED.value
+        if (stamped or message["redelivered"]) and self.seen.has(self._key_of(message), asset, window):
             return Verdict.DUPLICATE.value
-        if self._only_repeats(message, values, row):
-            self._note_life(message, values, row)
+        if self.repeats.has_nothing_new(asset, source, values, row):
+            self._take_as_sign_of_life(message, values, row)
             return Verdict.UNCHANGED.value
 
         time = self._time_of(message)
@@ -99,14 +100,12 @@ class Timeline(Record):
         if not self._approach(asset, slice_number):
             return self._put_off(asset)
         self.restamped += message["time"] != NO_TIME and message["time"] != time
-        state["time"] = max(state["time"], time)
+        state["time"], state["has_forecast"] = max(state["time"], time), False
         position = window.open(asset, slice_number)
-        self._merge(asset, position, message["source"], time, values, row)
+        self._merge(asset, position, source, time, values, row)
         window.recompute(asset, position)
-        if message["key"]:
-            self.seen.add(message["key"], asset, slice_number)
+        self.seen.add(self._key_of(message), asset, slice_number)
         self._note_life(message, values, row)
-        state["has_forecast"] = False
         clocked = self.step > 0 and time != NO_TIME and message["index"] == NO_TIME
         self.report(asset, window.slices[window.newest(asset)], clocked, message["arrival"], message["arrival"])
         return Verdict.TAKEN.value
@@ -117,8 +116,6 @@ class Timeline(Record):
         self.assets[asset]["known"], self.assets[asset]["time"] = True, NO_TIME
         self.pulse.rhythms[asset, 0]["due"] = now + self.pulse.patience(asset, -1)
         self.next_due = min(self.next_due, self.pulse.rhythms[asset, 0]["due"])
-        for column in range(self.previous.shape[1]):
-            self.previous[asset, column] = math.nan
 
     @inline
     def has_room(self) -> bool:
@@ -129,6 +126,11 @@ class Timeline(Record):
     def _put_off(self, asset: int) -> int:
         self.assets[asset]["put_off_in"] = self.tick
         return Verdict.PUT_OFF.value
+
+    @inline
+    def _key_of(self, message: Any) -> int:
+        """After a clock is set back, an old message's twin is a new message."""
+        return int(message["key"] and message["key"] + self.assets[message["asset"]]["renumberings"])
 
     @inline
     def _time_of(self, message: Any) -> int:
@@ -156,7 +158,7 @@ class Timeline(Record):
     def _is_too_late(self, asset: int, slice_number: int, arrival: int) -> bool:
         window, state = self.window, self.assets[asset]
         if window.rings[asset]["count"] and slice_number <= window.slices[window.newest(asset)]:
-            before_start = state["renumbered"] and slice_number <= window.slices[window.slot(asset, 0)]
+            before_start = state["renumberings"] > 0 and slice_number <= window.slices[window.slot(asset, 0)]
             if before_start or not window.is_open(asset, slice_number):
                 if not state["running_late"]:
                     state["running_late"], state["late_since"] = True, arrival
@@ -164,13 +166,13 @@ class Timeline(Record):
                     return True
                 # Nothing else has come for that long, so its clock was set back.
                 window.renumber(asset, slice_number - 1)
-                state["renumbered"], state["time"] = True, NO_TIME
+                state["renumberings"], state["time"] = state["renumberings"] + 1, NO_TIME
         state["running_late"] = False
         return False
 
     @inline
     def stride_from(self, slot: int) -> int:
-        return min(self.stride, LONGEST_HELD_RUN) if self.window.standing_for(slot) else self.stride
+        return min(self.budget.stride, LONGEST_HELD_RUN if self.window.standing_for(slot) else NEVER)
 
     @inline
     def _approach(self, asset: int, slice_number: int) -> bool:
@@ -182,27 +184,12 @@ class Timeline(Record):
             left, stride = slice_number - window.length - window.slices[newest], self.stride_from(newest)
             if left <= window.length + min(stride, LONGEST_HELD_RUN):
                 break
-            if self.strides_left <= 0 or not self.has_room():
+            if not (self.has_room() and self.budget.take_turn(asset, min(left, stride))):
                 return False
-            if left // _MOST_STRIDES > self.stride:
-                window.renumber(asset, slice_number - window.length - _MOST_STRIDES * self.stride)
-            self.strides_left -= min(left, stride) if self.stride < NEVER else 0
+            if left // _MOST_STRIDES > self.budget.stride:
+                window.renumber(asset, slice_number - window.length - _MOST_STRIDES * self.budget.stride)
             window.recompute(asset, window.open(asset, window.slices[newest] + min(left, stride)))
         return self.has_room()
-
-    @inline
-    def _is_repeat(self, asset: int, source: int, column: int, value: float) -> bool:
-        return bool(self.sources.ignores_repeats[source] and self.previous[asset, column] == value)
-
-    @inline
-    def _only_repeats(self, message: Any, values: Floats2, row: int) -> bool:
-        if not self.sources.ignores_repeats[message["source"]]:
-            return False
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            if not math.isnan(value) and not self._is_repeat(message["asset"], message["source"], column, value):
-                return False
-        return True
 
     @inline
     def _merge(self, asset: int, position: int, source: int, time: int, values: Floats2, row: int) -> None:
@@ -211,32 +198,23 @@ class Timeline(Record):
             value = values[row, column]
             if self.static and position and window.stamps[slot, column] == NO_TIME:
                 window.stamps[slot, column] = window.stamps[window.slot(asset, position - 1), column]
-            if not math.isnan(value) and not self._is_repeat(asset, source, column, value):
+            if self.repeats.is_new(asset, source, column, value):
                 window.merge(slot, column, value, time, sources.combine[source, column], sources.hold[source, column])
-                if sources.ignores_repeats[source]:
-                    self.previous[asset, column] = value
-        if self.assets[asset]["has_presets"] and slot == window.newest(asset):
-            self.apply_presets(asset, slot)
-            self.assets[asset]["has_presets"] = False
-            for column in range(values.shape[1]):
-                self.preset_sources[asset, column] = 0
+        if self.repeats.ignored[source]:
+            self.repeats.remember(asset, values, row, True)
+        if self.presets.waiting[asset] and slot == window.newest(asset):
+            self.presets.settle(asset, window, slot, values, row)
 
     @kernel
-    def _preset(self, asset: int, source: int, values: Floats2, row: int) -> int:
-        for column in range(values.shape[1]):
-            stands = self.sources.is_input[column] or self.sources.hold[source, column]
-            if stands and not math.isnan(values[row, column]):
-                self.presets[asset, column], self.preset_sources[asset, column] = (values[row, column], 1 + source)
-                self.assets[asset]["has_presets"] = True
-        return Verdict.RETAINED.value
-
-    @kernel
-    def apply_presets(self, asset: int, slot: int) -> None:
-        """Retained values fill what a slice lacks. Any reading that comes later replaces them."""
-        for column in range(self.presets.shape[1]):
-            source = self.preset_sources[asset, column] - 1
-            if source >= 0 and math.isnan(self.window.values[slot, column]):
-                self.window.preset(slot, column, self.presets[asset, column], self.sources.hold[source, column])
+    def _take_as_sign_of_life(self, message: Any, values: Floats2, row: int) -> None:
+        asset, window = message["asset"], self.window
+        state = self.assets[asset]
+        was_stale, state["running_late"] = state["stale"], False
+        self._note_life(message, values, row)
+        if window.rings[asset]["count"]:
+            self.seen.add(self._key_of(message), asset, window.slices[window.newest(asset)])
+            if was_stale and not state["stale"]:
+                self.report_again(asset, message["arrival"], message["arrival"])
 
     @inline
     def _note_life(self, message: Any, values: Floats2, row: int) -> None:
@@ -250,6 +228,13 @@ class Timeline(Record):
             pulse.beat(asset, -1, arrival, 0)
             self.assets[asset]["stale"] = False
             self.next_due = min(self.next_due, pulse.rhythms[asset, 0]["due"])
+
+    @kernel
+    def report_again(self, asset: int, arrival: int, now: int) -> None:
+        """The newest slice, as it stands."""
+        window = self.window
+        window.recompute(asset, window.rings[asset]["count"] - 1)
+        self.report(asset, window.slices[window.newest(asset)], self.step > 0, arrival, now)
 
     @kernel
     def report(self, asset: int, slice_number: int, clocked: bool, arrival: int, now: int) -> None:
@@ -270,7 +255,7 @@ class Timeline(Record):
 def place(timeline: Timeline, messages: Structured, values: Floats2) -> int:
     """Begin a tick with these messages. Returns how many were late or put off."""
     timeline.tick += 1
-    timeline.strides_left = timeline.stride
+    timeline.budget.begin_tick()
     timeline.window.batch.count = timeline.updates.count = 0
     unfinished = 0
     for row in range(len(messages)):

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -24,6 +25,11 @@ class Broker:
         return f"{self.scheme}://{host}:{self.port}{self.path}"
 
 
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
 def parse_broker(text: str) -> Broker:
     if embedded := re.fullmatch(r"embedded(:\d+)?", text):
         broker = parse_broker(f"mqtt://{LOOPBACK}{embedded[1] or ''}")
@@ -33,9 +39,10 @@ def parse_broker(text: str) -> Broker:
     try:
         url = urlsplit(text)
         port = url.port
+        (url.hostname or "").encode("idna")
     except ValueError:
         raise ValueError(wanted) from None
-    if url.scheme not in _PORTS or not url.hostname:
+    if url.scheme not in _PORTS or not url.hostname or not url.path.isascii():
         raise ValueError(wanted)
     if url.password:
         raise ValueError('a password does not belong in the address. Use "password_env" or "password_file".')

@@ -12,6 +12,7 @@ from beliefd.files.schema import validate
 from beliefd.service.addresses import Broker, parse_broker, parse_http
 from beliefd.service.monitor_config import MonitorConfig, read_monitor
 from beliefd.service.schema import ConfigSection
+from beliefd.telemetry.topics import without_overlap
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Config:
     client_id: str
     http: tuple[str, int] | None
     monitors: tuple[MonitorConfig, ...]
+    filters: tuple[str, ...]  # to subscribe to
 
 
 def load_config(path: Path) -> Config:
@@ -45,7 +47,8 @@ def read_config(document: Document) -> Config:
         with document.checking(("monitors", name)):
             monitors.append(read_monitor(document, name, monitor))
     document.raise_problems()
-    return Config(broker, section.client_id or _client_id(path), http, tuple(monitors))
+    filters = without_overlap(found.topic.filter for monitor in monitors for found in monitor.inputs)
+    return Config(broker, section.client_id or _client_id(path, filters), http, tuple(monitors), tuple(filters))
 
 
 def _password(section: ConfigSection, folder: Path) -> str | None:
@@ -58,6 +61,11 @@ def _password(section: ConfigSection, folder: Path) -> str | None:
     return section.password_env and os.environ[section.password_env]
 
 
-def _client_id(path: Path) -> str:
-    """The same at every start, so that the broker keeps the session; within MQTT 3.1.1's 23 characters."""
-    return "beliefd" + hashlib.sha256(f"{socket.gethostname()}:{path.resolve()}".encode()).hexdigest()[:16]
+def _client_id(path: Path, filters: list[str]) -> str:
+    """The same at every start, so that the broker keeps the session; within MQTT 3.1.1's 23 characters.
+
+    Other filters get another session, or the old subscriptions would go on sending their copies.
+    """
+    return (
+        "beliefd" + hashlib.sha256(repr((socket.gethostname(), str(path.resolve()), filters)).encode()).hexdigest()[:16]
+    )

@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack
 from beliefd.monitor.monitor import Monitor
 from beliefd.service import http, metrics, systemd
 from beliefd.service.config import Config
-from beliefd.service.embedded import embedded_broker
 from beliefd.service.link import Link
 from beliefd.service.pipeline import Pipeline
 from beliefd.service.router import Router
@@ -38,6 +37,8 @@ class Daemon:
         config, router = self._config, self._router
         async with AsyncExitStack() as stack:
             if config.broker.embedded:
+                from beliefd.service.embedded import embedded_broker
+
                 await stack.enter_async_context(embedded_broker(config.broker.port))
             if config.http:
                 meters = [pipeline.meters for pipeline in self.pipelines.values()]
@@ -49,7 +50,7 @@ class Daemon:
             gc.freeze()
             async with asyncio.TaskGroup() as group:
                 tasks = [
-                    group.create_task(job) for job in (self.link.run(router.filters, router.receive), self._keep_time())
+                    group.create_task(job) for job in (self.link.run(config.filters, router.receive), self._keep_time())
                 ]
                 await stop.wait()
                 log.info("stopping")

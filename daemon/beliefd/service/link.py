@@ -1,7 +1,7 @@
 """The connection to the broker. No other module knows the MQTT client.
 
-Each connection gets a new client, which subscribes again and is told the retained messages again,
-so nothing depends on what the broker remembered.
+Each connection gets a new client, which subscribes again and publishes the retained messages again,
+so a broker may forget everything when it restarts.
 """
 
 import asyncio
@@ -9,7 +9,8 @@ import contextlib
 import itertools
 import logging
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Protocol
 
 from mqttium import MQTTProtocolVersion
@@ -18,8 +19,10 @@ from mqttium.errors import (
     ConnectError,
     ConnectRefusedError,
     FlowControlError,
+    MalformedPacketError,
     MQTTError,
     NotConnectedError,
+    PublishRejectedError,
     SubscribeError,
 )
 
@@ -32,7 +35,13 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
 _TIMEOUT, _SHORT_TIMEOUT = 10.0, 3.0
 _SESSION_SECONDS = 24 * 3600
 _MOST_WAITING = {False: 10_000, True: 1_000_000}  # by whether the next message is retained
-_WRONG_VERSION, _BAD_LOGIN = (0x01, 0x84), (0x04, 0x05, 0x86, 0x87)
+_WRONG_VERSION = (0x01, 0x84)
+_REASONS = dict.fromkeys((0x04, 0x05, 0x86), "it refused the username or the password") | {
+    0x87: "it refused the username or the password, or this client",
+    0x8E: 'another client has the same "client_id"',
+    0x9A: "it does not keep retained messages, which beliefd needs",
+    0x9B: "it does not offer QoS 1, which beliefd needs",
+}
 
 
 class Message(Protocol):
@@ -54,16 +63,18 @@ class Link:
     def __init__(self, broker: Broker, client_id: str, status: str | None = None) -> None:
         self.broker, self._client_id, self._status = broker, client_id, status
         self._lasting = bool(status) and not broker.embedded
+        self._tries_mqtt_5, self._owes_good_news = self._lasting, True
         self.ready = asyncio.Event()  # connected and subscribed
         self.tried = asyncio.Event()  # the first attempt is over, whatever came of it
         self.problem = "not connected yet"
-        self.connections = self.merged = 0
+        self.connections = self.merged = self.refused = 0
         self._client: AsyncClient | None = None
         self._retained: dict[str, bytes] = {status: b"online"} if status else {}
         self._waiting: dict[object, PublishMessage] = {}
         self._serials = itertools.count()
         self._wake = asyncio.Event()
         self._last_receipt: PublishReceipt | None = None
+        self._lost_because: BaseException | None = None
         self._throttle = Throttle(log)
 
     async def run(self, filters: Iterable[str] = (), on_message: Callable[[Message], None] | None = None) -> None:
@@ -71,10 +82,12 @@ class Link:
         while True:
             began = clock()
             try:
-                await self._serve(sorted(set(filters)), on_message)
+                await self._serve(list(filters), on_message)
             except (MQTTError, OSError) as error:
                 self.problem = _explain(error)
-                self._throttle.warn(self.problem, "broker %s: %s. Trying again.", self.broker, self.problem)
+                if self._status:
+                    told = self._throttle.warn(self.problem, "broker %s: %s. Trying again.", self.broker, self.problem)
+                    self._owes_good_news |= told
             self.tried.set()
             delay = _FIRST_DELAY if clock() - began > 2 * _TIMEOUT else min(2 * delay, _LONGEST_DELAY)
             await asyncio.sleep(delay * random.uniform(0.5, 1))
@@ -87,7 +100,9 @@ class Link:
             return
         try:
             if not self._waiting:
-                self._client.publish_nowait(topic, payload, qos=1 if retain else 0, retain=retain)
+                receipt = self._client.publish_nowait(topic, payload, qos=1 if retain else 0, retain=retain)
+                if retain:
+                    receipt.add_done_callback(partial(self._check, topic))
                 return
         except (FlowControlError, NotConnectedError):
             pass
@@ -102,23 +117,35 @@ class Link:
 
     async def send(self, topic: str, payload: bytes) -> None:
         """At QoS 1, waiting for room. Raises `ConnectionError` if there is no connection."""
-        if self._client is None:
-            raise ConnectionError(f"broker {self.broker}: {self.problem}")
-        try:
-            self._last_receipt = await self._client.publish(topic, payload, qos=1)
-        except MQTTError as error:
-            raise ConnectionError(f"broker {self.broker}: {_explain(error)}") from None
+        with self._or_lost() as client:
+            self._last_receipt = await client.publish(topic, payload, qos=1)
 
     async def confirmed(self) -> None:
         """Wait until the broker has all that was sent. Raises `ConnectionError` if it never will."""
-        try:
+        with self._or_lost():
             if self._last_receipt:
                 await self._last_receipt.wait()
-        except MQTTError as error:
-            raise ConnectionError(f"broker {self.broker}: {_explain(error)}") from None
+
+    @contextlib.contextmanager
+    def _or_lost(self) -> Iterator[AsyncClient]:
+        with contextlib.suppress(MQTTError):
+            if self._client:
+                yield self._client
+                return
+        raise ConnectionError(f"broker {self.broker}: the connection was lost")
+
+    def _on_disconnect(self, client: AsyncClient, error: BaseException | None) -> None:
+        if client is self._client:
+            self._lost_because = error
+            self._wake.set()
+
+    def _check(self, topic: str, receipt: PublishReceipt) -> None:
+        if isinstance(error := receipt.exception(), PublishRejectedError):
+            self._refused(topic, error)
 
     def _refused(self, topic: str, error: MQTTError) -> None:
-        self._throttle.warn("publish", "cannot publish to %.200r: %s", topic, error)
+        self.refused += 1
+        self._throttle.warn("publish", "broker %s: cannot publish to %.200s: %s", self.broker, topic, _explain(error))
 
     async def _serve(self, filters: list[str], on_message: Callable[[Message], None] | None) -> None:
         """One connection, until it fails or is cancelled."""
@@ -131,13 +158,25 @@ class Link:
             self.connections += 1
             self.ready.set()
             self.tried.set()
-            self._throttle.forget()
-            log.info("connected to %s with MQTT %s", self.broker, version)
+            # Once after each failure that was logged, so that the log never ends on an outdated one.
+            if self._owes_good_news:
+                log.info("connected to %s with MQTT %s", self.broker, version)
+            self._owes_good_news = False
             while client.is_connected:
                 self._wake.clear()
                 await self._flush(client)
                 await self._wake.wait()
-            raise ConnectionError(f"the connection was lost ({client.stats().last_disconnect_error})")
+            raise ConnectionError("the connection was lost")
+        except (MQTTError, OSError):
+            await asyncio.sleep(_FIRST_DELAY)  # a call may fail before the client has said why the connection went
+            cause = self._lost_because
+            if isinstance(cause, MalformedPacketError) and self._tries_mqtt_5:
+                # The session would deliver that message again for ever. MQTT 3.1.1 has no properties to spoil.
+                log.warning("a message has bad MQTT 5 properties (%s), so going on with MQTT 3.1.1", cause)
+                self._tries_mqtt_5 = False
+            if isinstance(cause, MQTTError | OSError):
+                raise cause from None
+            raise
         finally:
             self.ready.clear()
             await self._leave()
@@ -145,10 +184,12 @@ class Link:
     async def _flush(self, client: AsyncClient) -> None:
         while self._waiting and client.is_connected:
             # Each stays on the list until it is out, so that no report can overtake it.
-            for key in list(self._waiting):
-                message = self._waiting[key]
+            for key, message in list(self._waiting.items()):
+                if self._waiting[key] is not message:
+                    continue
                 try:
-                    await client.publish(message.topic, message.payload, qos=message.qos, retain=message.retain)
+                    sent = await client.publish(message.topic, message.payload, qos=message.qos, retain=message.retain)
+                    sent.add_done_callback(partial(self._check, message.topic))
                 except MQTTError as error:
                     if not client.is_connected:
                         return
@@ -170,7 +211,7 @@ class Link:
 
     async def _connect(self, on_message: Callable[[Message], None] | None) -> tuple[AsyncClient, str]:
         """A lasting session is best had with MQTT 5. Some brokers that lack it refuse, and some just stay silent."""
-        if self._lasting:
+        if self._tries_mqtt_5:
             try:
                 return await self._connect_with(MQTTProtocolVersion.MQTTv5, _SHORT_TIMEOUT, on_message), "5"
             except (MQTTError, OSError) as error:
@@ -200,7 +241,7 @@ class Link:
             subscribe_timeout=_TIMEOUT,
         )
         client.on_message = on_message
-        client.on_disconnect = lambda error: self._wake.set()
+        client.on_disconnect, self._lost_because = partial(self._on_disconnect, client), None
         secure = broker.scheme in ("mqtts", "wss") or None
         if broker.scheme in ("ws", "wss"):
             await client.connect_ws(str(broker), ssl=secure)
@@ -210,8 +251,10 @@ class Link:
 
 
 def _explain(error: BaseException) -> str:
-    if isinstance(error, ConnectRefusedError) and error.reason_code in _BAD_LOGIN:
-        return "it refused the username or the password"
+    if isinstance(error, PublishRejectedError) and error.reason_code == 0x87:
+        return "this user may not write there"
+    if reason := _REASONS.get(getattr(error, "reason_code", 0)):
+        return reason
     if isinstance(error, SubscribeError):
         return f"it refused a subscription ({error})"
     return str(error) or type(error).__name__

@@ -84,6 +84,7 @@ class _Collector(Collector):
         yield self._each(gauge, "assets", "Assets known.", lambda m: len(m.monitor.assets))
         yield self._each(gauge, "stale_assets", "Assets that have stopped reporting.", lambda m: m.monitor.stale_assets)
         yield gauge("beliefd_broker_connected", "1 while connected and subscribed.", value=link.ready.is_set())
+        yield counter("beliefd_refused_messages", "Outgoing messages that the broker refused.", value=link.refused)
         yield counter("beliefd_broker_connections", "Connections made to the broker.", value=link.connections)
         yield counter(
             "beliefd_merged_messages",

@@ -17,7 +17,6 @@ class Router:
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._inputs = [(p, position, found) for p in pipelines for position, found in enumerate(p.config.inputs)]
         self._routes: dict[str, tuple[Route, ...]] = {}
-        self.filters = [found.topic.filter for _, _, found in self._inputs]
         self.unmatched = 0
 
     def receive(self, message: Message) -> None:

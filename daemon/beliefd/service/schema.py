@@ -75,7 +75,7 @@ class ConfigSection(Section):
     password_file: Text | None = None
     """The file that holds the broker's password."""
     client_id: Text | None = None
-    """Made from the host's name and this file's path, unless given."""
+    """Made from the host's name, this file's path and its topics, unless given."""
     http: Text = "127.0.0.1:9464"
     """Where metrics and the API are served, or `off`."""
     state_dir: Text = "state"

@@ -15,17 +15,15 @@ class Throttle:
         self._quiet_until: dict[object, float] = {}
         self._held_back: Counter[object] = Counter()
 
-    def warn(self, kind: object, message: str, *arguments: object) -> None:
+    def warn(self, kind: object, message: str, *arguments: object) -> bool:
+        """Whether it was logged."""
         now = time.monotonic()
         if now < self._quiet_until.get(kind, now):
             self._held_back[kind] += 1
-            return
+            return False
         self._quiet_until[kind] = now + _QUIET_SECONDS
         more = self._held_back.pop(kind, 0)
         # A payload's text must not forge a line of the log.
         text = "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in message % arguments)
         self._log.warning("%s%s", text, f" (and {more:,} more like it)" if more else "")
-
-    def forget(self) -> None:
-        self._quiet_until.clear()
-        self._held_back.clear()
+        return True

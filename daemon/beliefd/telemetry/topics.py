@@ -1,6 +1,8 @@
 """Topic patterns like `plant/{asset}/telemetry`, and names made safe to put in a topic."""
 
 import re
+from collections.abc import Iterable
+from itertools import zip_longest
 from urllib.parse import quote
 
 ASSET = "{asset}"
@@ -37,6 +39,31 @@ def _check(pattern: str) -> None:
         raise ValueError("a shared subscription splits an asset's messages, and a filter needs them all.")
     if pattern.startswith(OWN_PREFIX):
         raise ValueError(f"topics under {OWN_PREFIX} are the daemon's own.")
+
+
+def without_overlap(filters: Iterable[str]) -> list[str]:
+    """Filters that match all that these do, but no topic twice: a broker sends a copy for each match."""
+    apart: list[str] = []
+    for new in sorted(set(filters)):
+        while joined := next(((old, both) for old in apart if (both := _covering(old, new))), None):
+            apart.remove(joined[0])
+            new = joined[1]
+        apart.append(new)
+    return sorted(apart)
+
+
+def _covering(a: str, b: str) -> str | None:
+    """The narrowest filter that covers two, if some topic matches both."""
+    if a.startswith("$") != b.startswith("$"):  # no wildcard matches a leading $
+        return None
+    levels: list[str] = []
+    for left, right in zip_longest(a.split("/"), b.split("/")):
+        if "#" in (left, right):
+            return "/".join([*levels, "#"])
+        if None in (left, right) or (left != right and "+" not in (left, right)):
+            return None
+        levels.append(left if left == right else "+")
+    return "/".join(levels)
 
 
 def as_level(name: str) -> str:
