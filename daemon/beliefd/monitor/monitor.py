@@ -1,6 +1,6 @@
 """One model watching its assets. `run` and `replay` are thin shells around this."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +48,8 @@ class Outcome(NamedTuple):
 
     def rows(self, chosen: NDArray[np.int64]) -> "Outcome":
         """A copy of some of the updates."""
-        return Outcome(self.updates[chosen], self.figures[chosen], self.conflict[chosen], self.silent[chosen], [])
+        arrays: list[Any] = [array.take(chosen, axis=0) for array in self[:4]]  # far quicker than indexing
+        return Outcome(arrays[0], arrays[1], arrays[2], arrays[3], [])
 
 
 def assess(model: Model, settings: Settings) -> Assessment:
