@@ -9,7 +9,7 @@ belief about the first variables.
 """
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.lanes import fma, lanes_where, where
+from beliefd.compiled.lanes import fma, where
 from beliefd.compiled.record import Ints, Record
 from beliefd.compiled.sheet import Sheet, number
 
@@ -78,7 +78,7 @@ def _spread(sheet: Sheet, motion: Motion, source: int, target: int, work: int) -
         for k in range(carried):
             entry, belief_row = number(sheet, transition + k), source + row_at(k)
             mean = fma(entry, sheet[belief_row], mean)
-            for j in range(k if lanes_where(entry != 0.0) else 0):
+            for j in range(k):
                 sheet[row + j] = fma(entry, sheet[belief_row + 1 + j], sheet[row + j])
             sheet[row + k] = entry
         sheet[target + row_at(i)] = mean
@@ -93,7 +93,7 @@ def project(sheet: Sheet, belief: int, size: int, weights: int, work: int) -> fl
     for i in range(size):
         weight, row = number(sheet, weights + i), belief + row_at(i)
         mean = fma(weight, sheet[row], mean)
-        for j in range(i if lanes_where(weight != 0.0) else 0):
+        for j in range(i):
             sheet[work + j] = fma(weight, sheet[row + 1 + j], sheet[work + j])
         sheet[work + i] = weight
     return mean
