@@ -74,6 +74,7 @@ class Load:
             await self._client.publish(*next(self._messages), qos=1)
             await asyncio.sleep(0.5)
         await self._backlog(max(self._assets, 5000))
+        await asyncio.sleep(1)  # every new asset's first advice is still being acknowledged
         figures = *await self._paced(), await self._backlog(BACKLOG_MESSAGES)
         await self._client.disconnect()
         return figures
