@@ -83,7 +83,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert (Path(found[0]), found[1:]) == (site / "beliefd" / "models", shipped_models())
     rows = {
         line.split()[0]: line.split()
-        for line in run("-m", "beliefd", "demo", "--seconds", "11").splitlines()
+        for line in run("-m", "beliefd", "demo", "--seconds", "13").splitlines()
         if line.strip()
     }
     assert [rows[pump][-1] for pump in ("p1", "p2", "p4")] == ["run_on", "inspect", "check_probe"]
