@@ -38,7 +38,7 @@ def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
         columns["index"] = updates["slice"]
     columns["asset"] = Labels(updates["asset"], monitor.assets.names)
     for name, span in assessment.beliefs.items():
-        parts = model.variables[name].states or ("mean", "sd")
+        parts = model.variables[name].figures
         columns |= {f"{name}.{part}": column for part, column in zip(parts, figures[:, span].T, strict=True)}
     columns["log_likelihood"] = figures[:, assessment.log_likelihood]
     if decision := model.decision:

@@ -33,6 +33,11 @@ class Variable:
     combine: Combine = Combine.LATEST
     unit: str = ""
 
+    @property
+    def figures(self) -> tuple[str, ...]:
+        """What the numbers in a belief about it are called."""
+        return self.states or ("mean", "sd")
+
 
 @dataclass(frozen=True)
 class Requirement:
@@ -45,7 +50,7 @@ class Requirement:
     place: Place
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conditional:
     """A distribution or a utility: one leaf for each combination of the discrete parents in `given`.
 
@@ -62,6 +67,11 @@ class Conditional:
     leaves: Values
     requirements: tuple[Requirement, ...]
     place: Place
+
+    @property
+    def is_exact_number(self) -> bool:
+        """Whether it is a continuous distribution without any noise."""
+        return self.kind == "normal" and all(entry == 0.0 for entry in self.leaves[..., 1:].flat)
 
     @cached_property
     def names(self) -> tuple[Name, ...]:
@@ -145,9 +155,8 @@ class Model:
 
     def _only_names_an_expression(self, conditional: Conditional) -> bool:
         return (
-            conditional.kind == "normal"
+            conditional.is_exact_number
             and self.variables[conditional.children[0]].role is Role.HIDDEN
-            and all(entry == 0.0 for entry in conditional.leaves[..., 1:].flat)
-            and any(conditional is other for other in self.first)
+            and conditional in self.first
             and not any(n.prev and n.name in conditional.children for other in self.later for n in other.names)
         )

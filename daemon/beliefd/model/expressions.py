@@ -17,7 +17,7 @@ from beliefd.files.document import AlreadyToldError, describe
 from beliefd.files.problems import not_one_of
 from beliefd.model.terms import Name, Value, apply, where
 from beliefd.readings.times import DURATION, SECOND, parse_duration
-from beliefd.readings.values import TRUTH, as_number
+from beliefd.readings.values import as_number, meaning_of
 
 MAX_LENGTH = 10_000
 
@@ -98,11 +98,6 @@ class Scope:
             return _Translation(self, text).result()
         except (RecursionError, MemoryError):
             raise ValueError("the expression nests too deeply. Name its parts with `equals`.") from None
-
-
-def meaning_of(state: str) -> float | None:
-    """The number that a state like `3`, `on` or `false` stands for in arithmetic."""
-    return TRUTH.get(state.casefold(), as_number(state))
 
 
 def _as_number(value: Value | Choice) -> Value:

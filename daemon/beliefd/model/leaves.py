@@ -8,10 +8,10 @@ import numpy as np
 from beliefd.files.document import Document, Keys
 from beliefd.files.problems import not_one_of
 from beliefd.model.definition import Requirement, Role, Variable
-from beliefd.model.expressions import Scope, meaning_of
+from beliefd.model.expressions import Scope
 from beliefd.model.factorise import factorise
 from beliefd.model.terms import Name, Value, Values, apply
-from beliefd.readings.values import as_number
+from beliefd.readings.values import as_number, meaning_of
 
 ROW_TOLERANCE = 1e-3
 

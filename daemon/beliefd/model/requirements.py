@@ -43,7 +43,8 @@ def unmet(
     """Each broken requirement, with the first asset that breaks it. `own` has an array per constant."""
     own = own or {}
     known = model.known(own)
-    for requirement in itertools.chain.from_iterable(conditional.requirements for conditional in conditionals):
+    # A variable without `initial` has the same conditional in the first slice and in the later ones.
+    for requirement in itertools.chain.from_iterable(found.requirements for found in dict.fromkeys(conditionals)):
         holds = condition_of(model, requirement, known)
         if holds == 1.0:
             continue

@@ -14,10 +14,11 @@ RHYTHM = np.dtype(
     [
         ("beats", np.int64),
         ("last_beat", np.int64),
-        ("intervals", np.float32, 3),  # the last three; their median is the usual one
-        ("usual", np.float32),
+        ("intervals", np.float32, 2),  # the last two
+        ("usual", np.float32),  # the median of the last three
         ("due", np.int64),  # when it is overdue
-    ]
+    ],
+    align=True,
 )
 _STEPS, _INTERVALS = 10, 3  # of patience
 _WITHOUT_STEP = 60 * SECOND
@@ -28,7 +29,6 @@ class Pulse(Record):
     stale_after: int  # 0 to go by the usual interval
     least_patience: int
     burst: int  # messages closer together than this are one beat
-    least_hold: int  # of all the inputs: if every one reports only changes, silence says nothing
 
     @classmethod
     def empty(cls, width: int, step: int, sources: Sources, settings: Settings) -> "Pulse":
@@ -36,16 +36,16 @@ class Pulse(Record):
         return cls(
             rhythms=np.zeros((0, 1 + width), RHYTHM),
             stale_after=settings.stale_after or 0,
-            least_patience=_STEPS * step or _WITHOUT_STEP,
+            # If every input reports only changes, silence says nothing until the shortest hold is over.
+            least_patience=max(_STEPS * step or _WITHOUT_STEP, int(sources.patience.min())),
             burst=step // 2 or SECOND,
-            least_hold=int(sources.patience.min()),
         )
 
     @inline
     def patience(self, asset: int, column: int) -> int:
         """Column -1 is the asset itself."""
         usual = int(_INTERVALS * self.rhythms[asset, 1 + column]["usual"])
-        return self.stale_after or max(self.least_patience, usual, self.least_hold)
+        return self.stale_after or max(self.least_patience, usual)
 
     @inline
     def beat(self, asset: int, column: int, arrival: int, hold: int) -> None:
@@ -54,8 +54,8 @@ class Pulse(Record):
         interval, intervals = arrival - rhythm["last_beat"], rhythm["intervals"]
         if interval >= self.burst or not rhythm["beats"]:
             if rhythm["beats"]:
-                a, b = (interval, interval) if rhythm["beats"] == 1 else (int(intervals[1]), int(intervals[2]))
-                intervals[0], intervals[1], intervals[2] = a, b, interval
+                a, b = (interval, interval) if rhythm["beats"] == 1 else (int(intervals[0]), int(intervals[1]))
+                intervals[0], intervals[1] = b, interval
                 rhythm["usual"] = max(min(a, b), min(max(a, b), interval))
             rhythm["beats"] += 1
             rhythm["last_beat"] = arrival

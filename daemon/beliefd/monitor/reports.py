@@ -80,8 +80,7 @@ class Reporter:
     def _report_template(self, stale: bool, best: str) -> bytes:
         monitor = self._monitor
         belief = {
-            name: dict.fromkeys(monitor.model.variables[name].states or ("mean", "sd"), _GAP)
-            for name in monitor.assessment.beliefs
+            name: dict.fromkeys(monitor.model.variables[name].figures, _GAP) for name in monitor.assessment.beliefs
         }
         shape = {"monitor": monitor.name, "asset": _GAP, "time": _GAP, "stale": stale, "belief": belief}
         shape["log_likelihood"] = _GAP

@@ -17,13 +17,18 @@ from beliefd.network.network import Network, Node, Slice, node_of, tabulate
 def lower(model: Model, own: Sequence[str] = (), findings: Sequence[str] = ()) -> Network:
     """`own` are the constants that differ between assets; `findings`, hidden variables that may be read."""
     known = model.known(own)
+    nodes = {
+        found: _node(model, found, known)
+        for found in dict.fromkeys((*model.first, *model.later))
+        if Name(found.children[0]) not in known
+    }
+    valid_first, valid_later = _valid(model, model.first, known), _valid(model, model.later, known)
     # An input goes on being held, so it must also suit the slices that follow.
-    held = substitute(_valid(model, model.later, known), {Name(name, prev=True): Name(name) for name in model.inputs})
-    slices = []
-    for conditionals in (model.first, model.later):
-        nodes = [_node(model, found, known) for found in conditionals if Name(found.children[0]) not in known]
-        valid = _valid(model, conditionals, known)
-        slices.append(Slice(tuple(nodes), valid if valid == held else valid * held))
+    held = substitute(valid_later, {Name(name, prev=True): Name(name) for name in model.inputs})
+    slices = [
+        Slice(tuple(nodes[found] for found in conditionals if found in nodes), valid if valid == held else valid * held)
+        for conditionals, valid in ((model.first, valid_first), (model.later, valid_later))
+    ]
     return Network(model, (*model.reading_names, *findings), tuple(own), known, *slices)
 
 

@@ -37,9 +37,9 @@ class Network:
     first: Slice
     later: Slice
 
-    def states(self, name: Name | str) -> int:
+    def states(self, name: str) -> int:
         """How many states a variable has: 0 if it is continuous."""
-        return len(self.model.variables[name if isinstance(name, str) else name.name].states)
+        return len(self.model.states(Name(name)))
 
 
 def node_of(model: Model, conditional: Conditional, known: Mapping[Name, Value]) -> Node:

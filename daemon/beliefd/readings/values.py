@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from beliefd.files.problems import not_one_of
 
 MISSING = frozenset({"", "nan", "null", "none", "na", "n/a", "#n/a", "unavailable", "unknown"})
-TRUTH = {"true": 1.0, "on": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "off": 0.0, "no": 0.0, "0": 0.0}
+_TRUTH = {"true": 1.0, "on": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "off": 0.0, "no": 0.0, "0": 0.0}
 
 
 def as_number(text: str) -> float | None:
@@ -18,6 +18,11 @@ def as_number(text: str) -> float | None:
     return number if math.isfinite(number) and "_" not in text else None
 
 
+def meaning_of(text: str) -> float | None:
+    """The number that a value or a state like `3`, `on` or `false` stands for, if any."""
+    return _TRUTH.get(text.casefold(), as_number(text))
+
+
 def parse_value(raw: object, name: str, states: Sequence[str]) -> float:
     """NaN stands for a missing reading. `states` is empty for a continuous variable."""
     if raw is None:
@@ -27,13 +32,10 @@ def parse_value(raw: object, name: str, states: Sequence[str]) -> float:
     text = str(raw).strip()
     if text in states:
         return float(states.index(text))
-    folded, number = text.casefold(), as_number(text)
-    meaning = TRUTH.get(folded, number)
+    folded, meaning = text.casefold(), meaning_of(text)
     # States come first: a variable may have one called "none" or "unknown".
     matches = [index for index, state in enumerate(states) if state.casefold() == folded] or [
-        index
-        for index, state in enumerate(states)
-        if meaning is not None and TRUTH.get(state.casefold(), as_number(state)) == meaning
+        index for index, state in enumerate(states) if meaning is not None and meaning_of(state) == meaning
     ]
     if len(matches) == 1:
         return float(matches[0])

@@ -44,7 +44,7 @@ class MonitorConfig:
             return False
         found = next(conditional for conditional in self.model.later if name in conditional.children)
         if found.kind == "normal":
-            return any(entry != 0.0 for entry in found.leaves[..., 1:].flat)
+            return not found.is_exact_number
         return bool(found.given) and any(entry not in (0.0, 1.0) for entry in found.leaves.flat)
 
 

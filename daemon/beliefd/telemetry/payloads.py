@@ -48,7 +48,8 @@ def decoder(source: Input, readings: Mapping[str, Sequence[str]]) -> Decode:
     name, column = source.variable, list(readings).index(source.variable)
 
     def decode_bare(payload: bytes, arrival: int) -> Decoded:
-        _check_size(payload)
+        if not 0 < len(payload) <= MAX_PAYLOAD:
+            raise _wrong_size(payload)
         values = [math.nan] * len(readings)
         values[column] = parse_value(payload.decode().strip().strip('"'), name, readings[name])
         return NO_TIME, NO_TIME, values, ""
@@ -56,11 +57,10 @@ def decoder(source: Input, readings: Mapping[str, Sequence[str]]) -> Decode:
     return decode_bare
 
 
-def _check_size(payload: bytes) -> None:
+def _wrong_size(payload: bytes) -> ValueError:
     if not payload:
-        raise NoReadingError("the payload is empty")
-    if len(payload) > MAX_PAYLOAD:
-        raise ValueError(f"the payload is larger than the limit of {MAX_PAYLOAD >> 20} MB")
+        return NoReadingError("the payload is empty")
+    return ValueError(f"the payload is larger than the limit of {MAX_PAYLOAD >> 20} MB")
 
 
 class _ObjectDecoder:
@@ -79,8 +79,10 @@ class _ObjectDecoder:
         ]
 
     def decode(self, payload: bytes, arrival: int) -> Decoded:
+        if not 0 < len(payload) <= MAX_PAYLOAD:
+            raise _wrong_size(payload)
         try:
-            data = _decode_object(payload) if len(payload) <= MAX_PAYLOAD else _decode_leniently(payload)
+            data = _decode_object(payload)
         except (ValueError, RecursionError):
             data = _decode_leniently(payload)
         for nested, keys in self._nested:
@@ -109,7 +111,6 @@ class _ObjectDecoder:
 
 def _decode_leniently(payload: bytes) -> dict[Any, Any]:
     """Also takes the NaN that Python and C print for "no value", and says what is wrong with the rest."""
-    _check_size(payload)
     try:
         data = json.loads(payload)
     except (ValueError, RecursionError):
