@@ -68,7 +68,7 @@ def parse_stamp(stamp: object, zone: tzinfo, near: int) -> int:
     """RFC 3339 or a Unix time. In the hour that a clock change repeats, the instant closer to `near`."""
     try:
         if type(stamp) is str and (":" in stamp or "-" in stamp):
-            moment = datetime.fromisoformat(stamp)
+            moment = datetime.fromisoformat(stamp.upper())
             if moment.tzinfo:
                 return (moment - EPOCH) // _MICROSECOND
             return min(in_zone(moment, zone), key=lambda instant: abs(instant - near))
