@@ -223,3 +223,26 @@ def test_a_port_in_use_is_a_failure_while_running(tmp_path, broker):
     with Running(tmp_path, broker.url, PUMP, http=f"127.0.0.1:{broker.port}") as daemon:
         assert daemon.process.wait(COLD_START) == 1
         assert "Choose another port" in daemon.log
+
+
+async def test_timezone_index_and_the_asset_table_reach_the_filter(tmp_path, broker):
+    (tmp_path / "pumps.csv").write_text("asset,baseline\nrough,3.5\n")
+    pump = {"model": "pump", "assets": "pumps.csv", "timezone": "Asia/Tokyo"}
+    monitors = {
+        "pump": pump | {"inputs": [{"topic": "plant/{asset}", "time": "ts"}]},
+        "nile": {"model": "nile", "inputs": [{"topic": "river", "index": "year"}]},
+    }
+    with Running(tmp_path, broker.url, monitors) as daemon:
+        daemon.wait_for("/readyz")
+        async with listening(broker.port) as client:
+            for asset in ("rough", "unlisted"):
+                await client.publish(f"plant/{asset}", {"ts": "2025-06-01 09:00:00", "vibration": 4})
+            rough, unlisted = await client.reports(2)
+            for year, volume in ((1871, 1120), (1881, None)):
+                await client.publish("river", {"year": year, "volume": volume})
+            first, later = await client.reports(2)
+    assert rough["time"] == "2025-06-01T00:00:00Z"
+    assert rough["belief"]["health"]["ok"] > 0.99 > 0.5 > unlisted["belief"]["health"]["ok"]
+    assert later["index"] == 1881
+    variances = [report["belief"]["level"]["sd"] ** 2 for report in (first, later)]
+    assert variances[1] - variances[0] == pytest.approx(10 * 1469.1)
