@@ -21,5 +21,5 @@ def _expected_utility(network: Network, decision: Name, option: int) -> Value:
         taken = tuple(option if parent == decision else slice(None) for parent in utility.given)
         leaves = substitute_all(np.asarray(utility.leaves[*taken, ...]), network.known | {decision: float(option)})
         parents = tuple(parent for parent in utility.given if parent != decision)
-        total += expectation(network, Node((), parents, leaves, utility.place))
+        total += expectation(network, Node("value", (), parents, leaves, utility.place))
     return total

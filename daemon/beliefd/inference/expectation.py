@@ -10,7 +10,7 @@ import numpy as np
 from beliefd.inference.questions import Covariance, Mean, Probability
 from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
 from beliefd.model.terms import Name, Value, apply, names_in, where
-from beliefd.network.network import Network, Node, tabulate
+from beliefd.network.network import Network, Node
 
 # So many standard deviations out, a normal distribution has no mass left in double precision.
 _EDGE = 40.0
@@ -18,7 +18,7 @@ _EDGE = 40.0
 
 def expectation(network: Network, node: Node) -> Value:
     """Of a node whose leaves are single values. Exact: it uses the joint belief."""
-    node = tabulate(network.model, node)
+    node = node.tabulated(network.sizes)
     parents = tuple(parent.name for parent in node.parents)
     total: Value = 0.0
     try:
@@ -38,7 +38,7 @@ def mean_and_sd(network: Network, name: str) -> tuple[Value, Value]:
     if Name(name) not in network.known:
         return Mean(name), apply("sqrt", Covariance((name, name)))
     value = network.known[Name(name)]
-    node = Node((), (), np.array(value, dtype=object), network.model.variables[name].place)
+    node = Node("value", (), (), np.array(value, dtype=object), network.model.variables[name].place)
     mean = expectation(network, node)
     variance = expectation(network, replace(node, leaves=np.array((value - mean) * (value - mean), dtype=object)))
     return mean, apply("sqrt", apply("max", variance, 0.0))

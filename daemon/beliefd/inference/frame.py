@@ -15,9 +15,9 @@ from beliefd.compiled.lanes import TILE
 from beliefd.compiled.record import Floats, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet
 from beliefd.inference.layout import Layout, Program
-from beliefd.inference.questions import LogLikelihood, Reading
+from beliefd.inference.questions import LogLikelihood
 from beliefd.model.terms import Name, Term, Value, where
-from beliefd.network.network import Network, Slice
+from beliefd.network.network import Network, Reading, Slice
 
 CONFLICT_SDS = 20.0
 LARGEST_READING = 1e100

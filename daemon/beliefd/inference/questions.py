@@ -26,10 +26,3 @@ class Covariance(Term):
 @dataclass(frozen=True)
 class LogLikelihood(Term):
     """Of the slice's readings, given all earlier ones."""
-
-
-@dataclass(frozen=True)
-class Reading(Term):
-    """What a sensor said in the slice: NaN if nothing, or if it was left out."""
-
-    variable: str

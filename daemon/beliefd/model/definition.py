@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import Place
+from beliefd.model.schema import MethodName
 from beliefd.model.terms import Name, Value, Values, choose_leaf, names_in, substitute, substitute_all
 from beliefd.readings.columns import Combine
 
@@ -87,6 +88,23 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    name: str
+    until: Value  # 1 once it has happened
+    horizon: int  # slices
+    quantiles: tuple[float, ...]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Inference:
+    method: MethodName
+    particles: int
+    seed: int
+    place: Place
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     step: int | Literal["message"] | None  # µs; None for a static network
@@ -96,6 +114,8 @@ class Model:
     later: tuple[Conditional, ...]  # every other slice
     decision: Decision | None
     utilities: tuple[Conditional, ...]
+    forecasts: tuple[Forecast, ...]
+    inference: Inference
     publish: tuple[str, ...]
     place: Place
 

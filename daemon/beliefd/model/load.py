@@ -14,8 +14,9 @@ from beliefd.files.document import AlreadyToldError, Document, Keys
 from beliefd.files.problems import Problem, not_one_of
 from beliefd.files.schema import validate
 from beliefd.model.conditionals import ConditionalReader
-from beliefd.model.definition import Conditional, Decision, Model, Role, Variable
+from beliefd.model.definition import Conditional, Decision, Forecast, Inference, Model, Role, Variable
 from beliefd.model.expressions import Scope
+from beliefd.model.forecasts import read_forecast
 from beliefd.model.requirements import unmet
 from beliefd.model.schema import Distribution, ModelSection, VariableSection
 from beliefd.model.terms import Name, Term, Value, substitute
@@ -93,6 +94,8 @@ class _ModelReader:
             later=self._in_order(later),
             decision=decision,
             utilities=utilities,
+            forecasts=self._read_forecasts(),
+            inference=Inference(**dict(self._section.inference), place=self._document.place(("inference",))),
             publish=self._read_publish(),
             place=self._document.place(()),
         )
@@ -221,6 +224,16 @@ class _ModelReader:
                 elif self._scope.timed:
                     parse_duration(section.per)
         return tuple(utilities)
+
+    def _read_forecasts(self) -> tuple[Forecast, ...]:
+        forecasts = []
+        for name, section in self._section.forecasts.items():
+            with self._document.checking(("forecasts", name)):
+                if self._step is None:
+                    raise ValueError('a forecast needs time to pass. Give the model a "step", like 10s.')
+                self._define(name, "a forecast")
+                forecasts.append(read_forecast(name, section, self._document, self._scope, self._section.decisions))
+        return tuple(forecasts)
 
     def _read_publish(self) -> tuple[str, ...]:
         if self._section.publish is not None:

@@ -9,6 +9,7 @@ from beliefd.files.schema import SCALAR_SCHEMA, Names, Section, Text
 # How deep these nest depends on `given`, so they are checked where that is known.
 Nested = Annotated[Any, WithJsonSchema({"type": ["object", "array", *SCALAR_SCHEMA["type"]]})]
 CombineName = Literal["latest", "mean", "min", "max", "sum", "count", "fraction"]
+MethodName = Literal["auto", "exact", "junction_tree", "boyen_koller", "kalman", "switching", "unscented", "particles"]
 
 
 class Distribution(Section):
@@ -67,10 +68,29 @@ class UtilitySection(Section):
     description: Text = ""
 
 
+class ForecastSection(Section):
+    until: Text
+    """The event, as a condition like `wear > 1`."""
+    horizon: Text
+    """How far to look: a duration, or a number of slices under `step: message`."""
+    quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default=[0.1, 0.5, 0.9])
+    """The chances for which to give the time."""
+    description: Text = ""
+
+
+class InferenceSection(Section):
+    method: MethodName = "auto"
+    """Overrides the choice of filter."""
+    particles: int = Field(default=1000, ge=32)
+    """How many, wherever the filter uses particles."""
+    seed: int = Field(default=0, ge=0, lt=2**53)
+    """Of the filter's random draws."""
+
+
 class ModelSection(Section):
     """A beliefd model: a dynamic Bayesian network, and a decision on top of it."""
 
-    unsupported = ("alarms", "forecasts", "factors", "inference")
+    unsupported = ("alarms", "factors")
 
     name: Text | None = None
     description: Text = ""
@@ -82,5 +102,8 @@ class ModelSection(Section):
     decisions: dict[str, DecisionSection] = Field(default_factory=dict)
     utilities: dict[str, UtilitySection] = Field(default_factory=dict)
     """They add up. The option with the highest expected sum is advised."""
+    forecasts: dict[str, ForecastSection] = Field(default_factory=dict)
+    """Each publishes the time until something happens."""
+    inference: InferenceSection = InferenceSection()
     publish: Names | None = None
     """The variables whose beliefs are reported: all hidden ones, unless given."""

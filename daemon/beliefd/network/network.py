@@ -1,25 +1,74 @@
 """What engines are planned from: a model with its constants put in and its shorthand spelled out."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from beliefd.files.problems import Place
 from beliefd.model.conditionals import MAX_ENTRIES
-from beliefd.model.definition import Conditional, Model
-from beliefd.model.terms import Name, Value, Values, choose_along, names_in, substitute_all
+from beliefd.model.definition import Model
+from beliefd.model.terms import Name, Term, Value, Values, choose_along, names_in, substitute_all
+
+# The columns of a density's leaf. Only the first names the child's `Reading`, and only the last names `Stream`.
+LOG_DENSITY, LOG_PEAK, MEAN, VARIANCE, DRAW = range(5)
 
 
 @dataclass(frozen=True)
-class Node:
-    """A leaf, laid out as in `Conditional`, for each combination of the uncertain discrete parents."""
+class Reading(Term):
+    """What a sensor said in the slice: NaN if nothing, or if it was left out."""
 
+    variable: str
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A leaf for each combination of the states of `parents`. The leaves may name further variables.
+
+    | kind    | shape of a leaf          | holds                                         |
+    | table   | (states,)                | probabilities                                 |
+    | normal  | (children, 1 + children) | the mean, then the columns of a covariance    |
+    | density | (5,)                     | any other distribution of one number; see above |
+    | value   | ()                       | something to average                          |
+    """
+
+    kind: Literal["table", "normal", "density", "value"]
     children: tuple[str, ...]
     parents: tuple[Name, ...]
     leaves: Values
     place: Place
+
+    @cached_property
+    def names(self) -> tuple[Name, ...]:
+        """Everything that it depends on."""
+        return tuple(dict.fromkeys([*self.parents, *names_in(self.leaves.flat)]))
+
+    def given(self, uncertain: Collection[str]) -> "Node":
+        """With the other parents known by the time of a tick, so that their axes become choices in the leaves."""
+        parents, leaves = list(self.parents), self.leaves
+        for parent in [parent for parent in parents if parent.name not in uncertain]:
+            leaves = choose_along(leaves, parents.index(parent), parent)
+            parents.remove(parent)
+        return self if leaves is self.leaves else replace(self, parents=tuple(parents), leaves=leaves)
+
+    def tabulated(self, sizes: Mapping[str, int]) -> "Node":
+        """With an axis for each discrete variable in `sizes` that it depends on, and for nothing else."""
+        node = self.given(sizes)
+        parents, leaves = list(node.parents), node.leaves
+        discrete = [name for name in names_in(leaves.flat) if sizes.get(name.name)]
+        if leaves.size * math.prod(sizes[name.name] for name in discrete if name not in parents) > MAX_ENTRIES:
+            raise self.place.error(f"it names too many discrete variables: the limit is {MAX_ENTRIES:,} cases.")
+        for name in discrete:
+            states = range(sizes[name.name])
+            if name not in parents:
+                parents, leaves = [name, *parents], np.broadcast_to(leaves, (len(states), *leaves.shape))
+            axis = parents.index(name)
+            cases = [substitute_all(leaves.take([state], axis), {name: float(state)}) for state in states]
+            leaves = np.concatenate(cases, axis)
+        return replace(node, parents=tuple(parents), leaves=leaves)
 
 
 @dataclass(frozen=True)
@@ -34,37 +83,29 @@ class Network:
     readings: tuple[str, ...]  # the model's, then any findings
     own: tuple[str, ...]  # the constants of which each asset has its own value
     known: dict[Name, Value]  # the other constants, and the variables that merely name an expression
+    # Each variable that has a node, with its number of states; 0 if it is continuous. Those that the model
+    # lacks stand for a mixture's component or a step of a noisy-max.
+    sizes: dict[str, int]
     first: Slice
     later: Slice
 
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys((*self.first.nodes, *self.later.nodes)))
+
     def states(self, name: str) -> int:
-        """How many states a variable has: 0 if it is continuous."""
-        return len(self.model.states(Name(name)))
+        return self.sizes.get(name, 0)
 
+    def parents(self, node: Node) -> list[Name]:
+        """The uncertain variables that a node depends on."""
+        return [name for name in node.names if name.name in self.sizes]
 
-def node_of(model: Model, conditional: Conditional, known: Mapping[Name, Value]) -> Node:
-    leaves = substitute_all(conditional.leaves, known)
-    return tabulate(model, Node(conditional.children, conditional.given, leaves, conditional.place))
-
-
-def tabulate(model: Model, node: Node) -> Node:
-    """The same node with an axis for each uncertain discrete parent, and for nothing else.
-
-    A discrete input is known when a tick comes, so its axis becomes a choice inside the leaves. A
-    discrete variable that only an expression names gets an axis.
-    """
-    parents, leaves = list(node.parents), node.leaves
-    for parent in [parent for parent in parents if not model.is_uncertain(parent)]:
-        leaves = choose_along(leaves, parents.index(parent), parent)
-        parents.remove(parent)
-    discrete = [name for name in names_in(leaves.flat) if model.is_uncertain(name) and model.states(name)]
-    if leaves.size * math.prod(len(model.states(name)) for name in discrete if name not in parents) > MAX_ENTRIES:
-        raise node.place.error(f"it names too many discrete variables: the limit is {MAX_ENTRIES:,} cases.")
-    for name in discrete:
-        states = range(len(model.states(name)))
-        if name not in parents:
-            parents, leaves = [name, *parents], np.broadcast_to(leaves, (len(states), *leaves.shape))
-        axis = parents.index(name)
-        cases = [substitute_all(leaves.take([state], axis), {name: float(state)}) for state in states]
-        leaves = np.concatenate(cases, axis)
-    return Node(node.children, tuple(parents), leaves, node.place)
+    def only(self, names: Collection[str]) -> "Network":
+        """The network of these variables. To it, any other is known, like an input."""
+        sizes = {name: size for name, size in self.sizes.items() if name in names}
+        nodes = {node: node.given(sizes) for node in self.nodes if node.children[0] in sizes}
+        first, later = (
+            Slice(tuple(nodes[node] for node in part.nodes if node in nodes), part.valid)
+            for part in (self.first, self.later)
+        )
+        return replace(self, sizes=sizes, first=first, later=later)

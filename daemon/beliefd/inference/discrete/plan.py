@@ -14,9 +14,9 @@ from beliefd.inference.discrete.tree import Scope, Table, Tree
 from beliefd.inference.engine import Engine
 from beliefd.inference.frame import FramePlan, Phase
 from beliefd.inference.layout import Program
-from beliefd.inference.questions import Mean, Probability, Reading
+from beliefd.inference.questions import Mean, Probability
 from beliefd.model.terms import Name, Value, Values, apply, names_in, walk
-from beliefd.network.network import Network, Node, Slice
+from beliefd.network.network import Network, Node, Reading, Slice
 from beliefd.network.normal import is_correlated
 
 MAX_COST = 100_000_000  # multiplications in one update; it also bounds the memory, at about 2 GB
@@ -56,7 +56,7 @@ class _Planner:
         self._sizes = {
             Name(name, prev): network.states(name) for name in network.model.variables for prev in (False, True)
         }
-        past = {parent.name for node in network.later.nodes for parent in node.parents if parent.prev}
+        past = {parent.name for node in network.later.nodes for parent in node.names if parent.prev}
         self._interface = tuple(Name(n) for n in network.model.variables if n in past and network.states(n))
         self._size = math.prod(self._sizes[name] for name in self._interface)
         self._check_cost(self._size)
@@ -103,7 +103,10 @@ class _Planner:
     def _stage(self, part: Slice, has_past: bool, silent: bool) -> tuple[Stage, Phase, int]:
         plan = self._plan
         program = plan.prepare(part)
-        nodes = self._ancestors_of_interface(part) if silent else part.nodes
+        nodes = [
+            node.tabulated(self._network.sizes)
+            for node in (self._ancestors_of_interface(part) if silent else part.nodes)
+        ]
         given = {
             Table((*node.parents, Name(node.children[0]))): program.block(node.leaves.flat)
             for node in nodes
@@ -140,7 +143,7 @@ class _Planner:
         needed = set(self._interface)
         for node in reversed(part.nodes):
             if Name(node.children[0]) in needed:
-                needed.update(node.parents)
+                needed.update(node.names)
         return tuple(node for node in part.nodes if Name(node.children[0]) in needed)
 
     def _sensors(self, nodes: list[Node], program: Program) -> tuple[Sensors, dict[Table, int]]:

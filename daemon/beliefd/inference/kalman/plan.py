@@ -11,11 +11,11 @@ from beliefd.inference.frame import FramePlan
 from beliefd.inference.kalman.gaussian import Motion, row_at
 from beliefd.inference.kalman.method import Kalman, Stage
 from beliefd.inference.layout import Program
-from beliefd.inference.questions import Covariance, Mean, Reading
+from beliefd.inference.questions import Covariance, Mean
 from beliefd.model.factorise import factorise
 from beliefd.model.polynomial import ONE, NotPolynomialError, expand, just
 from beliefd.model.terms import Name, Term, Value, apply, names_in, substitute_all, walk, where
-from beliefd.network.network import Network, Node, Slice
+from beliefd.network.network import Network, Node, Reading, Slice
 from beliefd.network.normal import is_correlated
 
 # A linear form: the weight of each variable, of each noise (by its number), and of 1 (None).
@@ -194,7 +194,7 @@ class _Planner:
         if node.children[0] not in self._state:
             return node
         exact = [[Name(child), *[0.0] * len(node.children)] for child in node.children]
-        return Node(node.children, (), np.array(exact, dtype=object), node.place)
+        return Node("normal", node.children, (), np.array(exact, dtype=object), node.place)
 
     def _answers(self) -> tuple[dict[Term, int], list[tuple[int, int, int]]]:
         found: dict[Term, int] = {}
