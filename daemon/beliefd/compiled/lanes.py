@@ -52,7 +52,7 @@ def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any)
     return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, TILE)(None))
 
 
-def _numbers(*kinds: Any) -> tuple[Any, ...]:
+def on_numbers(*kinds: Any) -> tuple[Any, ...]:
     """The types of a function from numbers to a number."""
     return (LANES if LANES in kinds or _MASK in kinds else types.float64,) * (len(kinds) + 1)
 
@@ -95,7 +95,7 @@ define(abs, lambda kind: (LANES, LANES) if kind == LANES else None, _llvm("fabs"
 
 
 def _type_where(mask: Any, a: Any, b: Any) -> tuple[Any, ...]:
-    number = _numbers(mask, a, b)[0]
+    number = on_numbers(mask, a, b)[0]
     return number, mask, number, number
 
 
@@ -116,24 +116,31 @@ def lanes_where(mask: bool) -> int:
     raise NotImplementedError
 
 
-@instruction(_numbers, _llvm("fmuladd"))
+@instruction(on_numbers, _llvm("fmuladd"))
 def fma(a: float, b: float, c: float) -> float:
     """a × b + c. Fusing is spelled out so that the compiler cannot choose differently for a tile."""
     raise NotImplementedError
 
 
-@instruction(_numbers, _llvm("sqrt"))
+@instruction(on_numbers, _llvm("sqrt"))
 def sqrt(x: float) -> float:
     """The square root, lane by lane."""
     raise NotImplementedError
 
 
-def _lanes_of(element: Any, like: Any) -> Any:
+@instruction(on_numbers, _llvm("floor"))
+def floor(x: float) -> float:
+    """The whole number at or below `x`, lane by lane."""
+    raise NotImplementedError
+
+
+def lanes_of(element: Any, like: Any) -> Any:
+    """The machine type with as many of `element` as the value `like` has lanes."""
     return ir.VectorType(element, TILE) if isinstance(like.type, ir.VectorType) else element
 
 
 def _shifted_bits(builder: Any, direction: str, x: Any) -> Any:
-    words = _lanes_of(_WORD, x)
+    words = lanes_of(_WORD, x)
     return getattr(builder, direction)(builder.bitcast(x, words), words(52 if words == _WORD else [52] * TILE))
 
 
@@ -141,17 +148,17 @@ def _to_exponent(context: Any, builder: Any, signature: Any, x: Any) -> Any:
     return builder.bitcast(_shifted_bits(builder, "shl", x), x.type)
 
 
-@instruction(_numbers, _to_exponent)
+@instruction(on_numbers, _to_exponent)
 def low_bits_as_exponent(x: float) -> float:
     """The number whose sign and exponent bits are the lowest twelve bits of `x`."""
     raise NotImplementedError
 
 
 def _from_exponent(context: Any, builder: Any, signature: Any, x: Any) -> Any:
-    return builder.sitofp(builder.trunc(_shifted_bits(builder, "lshr", x), _lanes_of(_INDEX, x)), x.type)
+    return builder.sitofp(builder.trunc(_shifted_bits(builder, "lshr", x), lanes_of(_INDEX, x)), x.type)
 
 
-@instruction(_numbers, _from_exponent)
+@instruction(on_numbers, _from_exponent)
 def exponent_bits(x: float) -> float:
     """The sign and exponent bits of `x`, read as a whole number."""
     raise NotImplementedError

@@ -6,23 +6,22 @@ the cost of decoding an instruction among its lanes.
 
 import math
 
-import numpy as np
-
-from beliefd.compiled.elementary import exp, larger, log, smaller
-from beliefd.compiled.kernel import kernel
-from beliefd.compiled.lanes import sqrt, where
+from beliefd.compiled.elementary import WIDEST_ANGLE, exp, larger, log, log1p, power, sine, smaller, tanh
+from beliefd.compiled.kernel import inline, kernel
+from beliefd.compiled.lanes import floor, lanes_where, sqrt, where
+from beliefd.compiled.random import poisson_quantile, uniform
 from beliefd.compiled.record import Ints2
 from beliefd.compiled.sheet import Sheet, number
 
 # "keep" copies a parameter to its place, and notes whether it is a usable number.
 INSTRUCTIONS = (
     *("keep", "add", "subtract", "multiply", "divide", "less", "at_most", "equal", "allows", "where"),
-    *("min", "max", "abs", "sqrt", "exp", "log"),
-    *("power", "modulo", "floor", "sin", "cos", "tan", "asin", "acos", "atan2", "tanh", "erfc"),
+    *("min", "max", "abs", "sqrt", "exp", "log", "floor", "uniform", "log1p", "tanh", "poisson_quantile"),
+    *("power", "sin", "cos", "modulo", "tan", "asin", "acos", "atan2", "lgamma", "erfc"),
 )
 _KEEP, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LESS, _AT_MOST, _EQUAL, _ALLOWS, _WHERE = range(10)
-_MIN, _MAX, _ABS, _SQRT, _EXP, _LOG = range(10, 16)
-_POWER, _MODULO, _FLOOR, _SIN, _COS, _TAN, _ASIN, _ACOS, _ATAN2, _TANH, _ERFC = range(16, 27)
+_MIN, _MAX, _ABS, _SQRT, _EXP, _LOG, _FLOOR, _UNIFORM, _LOG1P, _TANH, _POISSON_QUANTILE = range(10, 21)
+_POWER, _SIN, _COS, _MODULO, _TAN, _ASIN, _ACOS, _ATAN2, _LGAMMA, _ERFC = range(21, 31)
 
 SPARE_CELL = 0
 _LARGEST = 1e200
@@ -68,11 +67,36 @@ def run(sheet: Sheet, program: Ints2) -> bool:
             sheet[target] = exp(a)
         elif code == _LOG:
             sheet[target] = log(a)
+        elif code == _FLOOR:
+            sheet[target] = floor(a)
+        elif code == _UNIFORM:
+            sheet[target] = uniform(a, b)
         else:
-            sheet[target], sheet[SPARE_CELL] = a, b
-            for lane in range(sheet.width):
-                sheet[target, lane] = _from_library(code, sheet[target, lane], sheet[SPARE_CELL, lane])
+            _run_long(sheet, code, target, a, b)
     return usable
+
+
+@inline
+def _run_long(sheet: Sheet, code: int, target: int, a: float, b: float) -> None:
+    """Lanes that the vector form does not serve go to the C library, each alone."""
+    result, served = a, code < _POWER
+    if code == _LOG1P:
+        result = log1p(a)
+    elif code == _TANH:
+        result = tanh(a)
+    elif code == _POISSON_QUANTILE:
+        result = poisson_quantile(a, b)
+    elif code == _POWER:
+        result, served = power(a, b)
+    elif code <= _COS:
+        result, served = sine(a, 1.0 if code == _COS else 0.0), abs(a) <= WIDEST_ANGLE
+    sheet[target] = where(served, result, a)
+    left = ~lanes_where(served) & ((1 << sheet.width) - 1)
+    if left:
+        sheet[SPARE_CELL] = b
+        for lane in range(sheet.width):
+            if left >> lane & 1:
+                sheet[target, lane] = _from_library(code, sheet[target, lane], sheet[SPARE_CELL, lane])
 
 
 @kernel
@@ -81,8 +105,6 @@ def _from_library(code: int, a: float, b: float) -> float:
         return math.pow(a, b)
     if code == _MODULO:
         return a % b
-    if code == _FLOOR:
-        return float(np.floor(a))
     if code == _SIN:
         return math.sin(a)
     if code == _COS:
@@ -95,6 +117,6 @@ def _from_library(code: int, a: float, b: float) -> float:
         return math.acos(a)
     if code == _ATAN2:
         return math.atan2(a, b)
-    if code == _TANH:
-        return math.tanh(a)
+    if code == _LGAMMA:
+        return math.lgamma(a)
     return math.erfc(a)

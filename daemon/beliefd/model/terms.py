@@ -13,6 +13,18 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.compiled.random import poisson_quantiles, uniforms
+
+_MOST_FACTORS = 8  # a whole power up to this is quicker as multiplications
+
+
+def _lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):  # at a pole, or past the largest number
+        return math.inf
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
@@ -32,6 +44,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "floor": np.floor,
     "exp": np.exp,
     "log": np.log,
+    "log1p": np.log1p,
+    "lgamma": np.vectorize(_lgamma, otypes=[float]),
     "sin": np.sin,
     "cos": np.cos,
     "tan": np.tan,
@@ -40,6 +54,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "atan2": np.arctan2,
     "tanh": np.tanh,
     "erfc": np.vectorize(math.erfc, otypes=[float]),
+    "uniform": uniforms,
+    "poisson_quantile": poisson_quantiles,
 }
 
 
@@ -101,8 +117,12 @@ def apply(operation: str, *arguments: Value) -> Value:
             return same
         case "multiply" | "divide" | "power", (same, 1.0):
             return same
-        case "power", (base, 2.0):
-            return base * base
+        case "power", (base, 0.5):
+            return apply("sqrt", base)
+        case "power", (base, float(count)) if count in range(2, _MOST_FACTORS + 1):
+            return apply("power", base, count // 2) * apply("power", base, count - count // 2)
+        case "power", (base, float(count)) if -count in range(1, _MOST_FACTORS + 1):
+            return apply("divide", 1.0, apply("power", base, -count))
         case "where", (condition, a, b) if a == b or not isinstance(condition, Term):
             return a if condition else b
     return _BUILT.setdefault((operation, arguments), Operation(operation, arguments))

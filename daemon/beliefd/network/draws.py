@@ -1,0 +1,20 @@
+"""A draw from any node."""
+
+from beliefd.model.terms import Name, Value, choose_leaf
+from beliefd.network import normal, table
+from beliefd.network.network import DRAW, Network, Node
+from beliefd.network.noise import Noise
+
+
+def draw(network: Network, node: Node) -> dict[Name, Value]:
+    """The children in terms of `Stream` and the names that the node depends on. A state is its index."""
+    child = node.children[0]
+    noise = Noise(child)
+    if network.states(child):
+        return {Name(child): table.draw(choose_leaf(node.parents, node.leaves), noise.uniform(0))}
+    if node.kind == "density":
+        return {Name(child): choose_leaf(node.parents, node.leaves[..., DRAW]).item()}
+    standard = [noise.normal(k) for k in range(len(node.children))]
+    return dict(
+        zip(map(Name, node.children), normal.draw(choose_leaf(node.parents, node.leaves), standard), strict=True)
+    )
