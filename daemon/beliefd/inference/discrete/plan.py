@@ -53,9 +53,7 @@ class _Planner:
     def __init__(self, network: Network, questions: Sequence[Value]) -> None:
         self._network = network
         self._asked = [term for term in walk(questions) if isinstance(term, Probability)]
-        self._sizes = {
-            Name(name, prev): network.states(name) for name in network.model.variables for prev in (False, True)
-        }
+        self._sizes = {Name(name, prev): size for name, size in network.sizes.items() for prev in (False, True)}
         past = {parent.name for node in network.later.nodes for parent in node.names if parent.prev}
         self._interface = tuple(Name(n) for n in network.model.variables if n in past and network.states(n))
         self._size = math.prod(self._sizes[name] for name in self._interface)
