@@ -3,34 +3,46 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
+from functools import partial
 
 import numpy as np
 
 from beliefd.files.document import AlreadyToldError, Document, Keys
 from beliefd.files.problems import not_one_of
 from beliefd.model import leaves
-from beliefd.model.definition import Conditional, Variable
+from beliefd.model.causes import read_causes, written_causes
+from beliefd.model.definition import Conditional, Kind, Variable
 from beliefd.model.expressions import Scope
+from beliefd.model.families import FAMILIES, read_family
 from beliefd.model.leaves import Leaf
+from beliefd.model.mixtures import mixes_families, read_mixture
+from beliefd.model.parameters import Compound
 from beliefd.model.schema import Distribution, UtilitySection
+from beliefd.model.scores import read_scores
 from beliefd.model.terms import Name, Values
 
 MAX_ENTRIES = 4_000_000
 
-Kind = Literal["table", "mean_time_to", "normal", "utility"]
-ReadLeaf = Callable[[Leaf, list[Variable]], Values]
+ReadLeaf = Callable[..., Values | Compound]  # takes a leaf and the variables
 
 _DISCRETE: dict[str, tuple[Kind, ReadLeaf]] = {
     "table": ("table", leaves.read_row),
     "mean_time_to": ("mean_time_to", leaves.read_rates),
+    "softmax": ("softmax", read_scores),
+    "noisy_or": ("noisy_or", partial(read_causes, graded=False)),
+    "noisy_max": ("noisy_max", partial(read_causes, graded=True)),
     "equals": ("table", leaves.read_equals),
 }
 _CONTINUOUS: dict[str, tuple[Kind, ReadLeaf]] = {
     "normal": ("normal", leaves.read_normal),
+    **{family: (family, partial(read_family, family)) for family in FAMILIES},
+    "mixture": ("mixture", read_mixture),
     "equals": ("normal", leaves.read_equals),
 }
 DISTRIBUTIONS = tuple(_DISCRETE | _CONTINUOUS)
+# Every leaf of parameters has one of these keys, so it shows where a level of states was left out.
+LEADING_PARAMETERS = frozenset({"mean", "mu", "median", "shape", "rate", "network"})
+_PARAMETER_COUNTS = {"student_t": 3, "lognormal": 2, "gamma": 2, "poisson": 1}
 
 
 class ConditionalReader:
@@ -45,12 +57,17 @@ class ConditionalReader:
             raise ValueError(f"it needs exactly one distribution ({', '.join(allowed)}), but has {found}.")
         if written[0] not in allowed:
             fix = 'has "states"' if variables[0].states else 'has no "states"'
-            raise ValueError(f'"{written[0]}" does not suit a variable that {fix}. Use {" or ".join(allowed)}.')
+            raise ValueError(f'"{written[0]}" does not suit a variable that {fix}. Use one of {", ".join(allowed)}.')
         given = self._parents(section.given, (*keys, "given"))
         if written == ["mean_time_to"] and Name(variables[0].name, prev=True) in given:
             raise ValueError(f'"mean_time_to" implies the parent prev.{variables[0].name}. Take it out of "given".')
         root = Leaf(self._document, self._scope, getattr(section, written[0]), (*keys, written[0]))
-        return self._read(root, given, variables, *allowed[written[0]])
+        kind, read_leaf = allowed[written[0]]
+        if kind == "mixture":
+            read_leaf = partial(read_leaf, mixed=mixes_families(root.node))
+        elif kind in ("noisy_or", "noisy_max"):
+            read_leaf, given = partial(read_leaf, causes=self._causes(root, kind, given)), ()
+        return self._read(root, given, variables, kind, read_leaf)
 
     def shorthand(self, node: object, variables: list[Variable], keys: Keys) -> Conditional:
         """An `initial` that is just a row, a state or a number."""
@@ -64,7 +81,15 @@ class ConditionalReader:
         root = Leaf(self._document, self._scope, getattr(section, key), (*keys, key))
         return self._read(root, self._parents(section.given, (*keys, "given")), [], "utility", leaves.read_utility)
 
-    def _parents(self, given: list[str], keys: Keys) -> tuple[Name, ...]:
+    def _causes(self, root: Leaf, kind: Kind, given: tuple[Name, ...]) -> tuple[Name, ...]:
+        with self._document.place(root.keys).blaming():
+            causes = self._parents(written_causes(root, kind), (*root.keys, "causes"), as_causes=True)
+        for odd in [name for name in (*given, *causes) if given and (name in given) != (name in causes)]:
+            message = f'"given" must list the causes or be left out, but only one of them has {odd}.'
+            raise self._document.place((*root.keys[:-1], "given")).error(message)
+        return causes
+
+    def _parents(self, given: list[str], keys: Keys, as_causes: bool = False) -> tuple[Name, ...]:
         parents: list[Name] = []
         states = self._scope.states
         for text in given:
@@ -72,14 +97,16 @@ class ConditionalReader:
             parent = Name(text.removeprefix("prev." * prev).strip("`"), prev)
             if states.get(parent.name) and parent not in parents:
                 parents.append(parent)
-            elif parent in parents:
-                self._document.complain(keys, f"{parent} is listed twice.")
+                continue
+            complain = partial(self._document.complain, keys, under=text)
+            if parent in parents:
+                complain(f"{parent} is listed twice.")
+            elif parent.name in states and as_causes:
+                complain(f"{parent} is continuous, but a cause needs states. A strength may name it.")
             elif parent.name in states:
-                message = f'{parent} is continuous. Take it out of "given"; naming it in an expression is enough.'
-                self._document.complain(keys, message)
+                complain(f'{parent} is continuous. Take it out of "given"; naming it in an expression is enough.')
             elif parent.name not in self._scope.broken:
-                discrete = [name for name in states if states[name]]
-                self._document.complain(keys, not_one_of(parent.name, "a discrete variable", discrete))
+                complain(not_one_of(parent.name, "a discrete variable", [name for name in states if states[name]]))
         if len(parents) < len(given):
             raise AlreadyToldError
         return tuple(parents)
@@ -88,8 +115,9 @@ class ConditionalReader:
         self, root: Leaf, given: tuple[Name, ...], variables: list[Variable], kind: Kind, read_leaf: ReadLeaf
     ) -> Conditional:
         size = len(variables[0].states) or len(variables) if variables else 0
-        leaf_shape = {"table": (size,), "mean_time_to": (size, size), "normal": (size, 1 + size), "utility": ()}
-        shape = (*(len(self._scope.states[parent.name]) for parent in given), *leaf_shape[kind])
+        leaf_shapes = {"table": (size,), "mean_time_to": (size, size), "normal": (size, 1 + size)}
+        leaf_shape = (_PARAMETER_COUNTS[kind],) if kind in _PARAMETER_COUNTS else leaf_shapes.get(kind, ())
+        shape = (*(len(self._scope.states[parent.name]) for parent in given), *leaf_shape)
         if math.prod(shape) > MAX_ENTRIES:
             raise ValueError(f"its table has {math.prod(shape):,} entries, past the limit of {MAX_ENTRIES:,}.")
         table = np.full(shape, 0.0, dtype=object)
@@ -108,7 +136,7 @@ class ConditionalReader:
 
     def _branches(self, leaf: Leaf, parent: Name) -> list[tuple[list[int], Leaf]]:
         states = self._scope.states[parent.name]
-        if not isinstance(leaf.node, dict) or "mean" in leaf.node.keys() - states:
+        if not isinstance(leaf.node, dict) or LEADING_PARAMETERS & (leaf.node.keys() - states):
             raise ValueError(f"expected a mapping keyed by the states of {parent} ({', '.join(states)}, or else).")
         branches = leaf.by_state(parent.name, states)
         missing = [state for state in states if state not in leaf.node]

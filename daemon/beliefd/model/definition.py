@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.files.problems import Place
+from beliefd.model.parameters import Compound, Family
 from beliefd.model.schema import MethodName
 from beliefd.model.terms import Name, Value, Values, choose_leaf, names_in, substitute, substitute_all
 from beliefd.readings.columns import Combine
+
+Kind = Literal["table", "mean_time_to", "softmax", "noisy_or", "noisy_max", "mixture", "utility"] | Family
 
 
 class Role(Enum):
@@ -59,10 +62,18 @@ class Conditional:
     | table        | (states,)                | probabilities                              |
     | mean_time_to | (states, states)         | rates per slice, from and to               |
     | normal       | (children, 1 + children) | the mean, then the columns of a covariance |
+    | student_t    | (3,)                     | mean, scale, df                            |
+    | lognormal    | (2,)                     | mu, sigma                                  |
+    | gamma        | (2,)                     | shape, scale                               |
+    | poisson      | (1,)                     | rate                                       |
+    | mixture      | ()                       | a `Mixture`                                |
+    | softmax      | ()                       | `Scores`                                   |
+    | noisy_or     | ()                       | `Causes`, which are not in `given`         |
+    | noisy_max    | ()                       | the same                                   |
     | utility      | ()                       | the utility                                |
     """
 
-    kind: Literal["table", "mean_time_to", "normal", "utility"]
+    kind: Kind
     children: tuple[str, ...]
     given: tuple[Name, ...]
     leaves: Values
@@ -78,7 +89,8 @@ class Conditional:
     def names(self) -> tuple[Name, ...]:
         """Everything that it depends on: parents, inputs and constants."""
         implied = [Name(self.children[0], prev=True)] if self.kind == "mean_time_to" else []
-        return tuple(dict.fromkeys([*self.given, *implied, *names_in(self.leaves.flat)]))
+        values = (v for leaf in self.leaves.flat for v in (leaf.values() if isinstance(leaf, Compound) else (leaf,)))
+        return tuple(dict.fromkeys([*self.given, *implied, *names_in(values)]))
 
 
 @dataclass(frozen=True)

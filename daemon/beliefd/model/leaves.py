@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from beliefd.files.document import Document, Keys
-from beliefd.files.problems import not_one_of
+from beliefd.files.problems import BadFileError, not_one_of
 from beliefd.model.definition import Requirement, Role, Variable
 from beliefd.model.expressions import Scope
 from beliefd.model.factorise import factorise
@@ -14,6 +14,7 @@ from beliefd.model.terms import Name, Value, Values, apply
 from beliefd.readings.values import as_number, meaning_of
 
 ROW_TOLERANCE = 1e-3
+SMALLEST_SCALE = 1e-100
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,35 @@ class Leaf:
     def complain(self, message: str) -> None:
         self.document.complain(self.keys, message)
 
+    def error(self, message: str) -> BadFileError:
+        return self.document.place(self.keys).error(message)
+
+    def has(self, key: str) -> bool:
+        return isinstance(self.node, dict) and key in self.node
+
+    def expect(self, what: str, *needed: str, optional: tuple[str, ...] = (), nests: bool = True) -> None:
+        """A mapping with just these keys. One of `needed` may offer a choice, like "scale or rate".
+
+        `nests` says whether a level for a parent's states could stand here.
+        """
+        choices = [choice.split(" or ") for choice in needed]
+        known = [*(key for keys in choices for key in keys), *optional]
+        example = f"expected {{{', '.join(f'{keys[0]}: ...' for keys in choices)}}}."
+        if not isinstance(self.node, dict):
+            raise ValueError(example)
+        for key in [key for key in self.node if key not in known]:
+            if self.node[key] is None:
+                raise ValueError(f'"{key}" was cut off at a comma. Inside {{ }}, quote an expression that holds one.')
+            if nests and isinstance(self.node[key], dict):
+                raise ValueError(f'{example} If "{key}" is a state, list its variable in "given".')
+            raise ValueError(not_one_of(key, f"a parameter of {what}", known))
+        for keys in choices:
+            written = [key for key in keys if key in self.node]
+            if not written:
+                raise ValueError(f"{what} needs " + " or ".join(f'"{key}"' for key in keys) + ".")
+            if len(written) > 1:
+                raise ValueError(f'{what} takes "{written[0]}" or "{written[1]}", not both.')
+
     def require(self, holds: Value | None, quantity: Value, message: str) -> None:
         if holds != 1.0:
             place = self.document.place(self.keys)
@@ -51,7 +81,7 @@ class Leaf:
         if not isinstance(self.node, list):
             return [self] * count
         if len(self.node) != count:
-            raise self.document.place(self.keys).error(f"expected {count} values, but found {len(self.node)}.")
+            raise self.error(f"expected {count} values, but found {len(self.node)}.")
         return [self[index] for index in range(count)]
 
     def by_state(self, name: str, states: tuple[str, ...]) -> list[tuple[list[int], "Leaf"]]:
@@ -66,26 +96,31 @@ class Leaf:
                 self.document.complain(self.keys, not_one_of(key, f"a state of {name}", states), under=key)
         return entries
 
+    def row(self, name: str, states: tuple[str, ...]) -> list[tuple[list[int], "Leaf"]]:
+        """The same, for a mapping or for a list in the order of the states."""
+        if isinstance(self.node, dict):
+            return self.by_state(name, states)
+        return [([index], item) for index, item in enumerate(self.items(len(states)))]
+
 
 def read_row(leaf: Leaf, variables: list[Variable]) -> Values:
     name, states = variables[0].name, variables[0].states
     row, problems = np.full(len(states), 0.0, dtype=object), len(leaf.document.problems)
-    if isinstance(leaf.node, dict):
-        entries = leaf.by_state(name, states)
-    elif isinstance(leaf.node, list):
-        entries = [([index], item) for index, item in enumerate(leaf.items(len(states)))]
-    elif leaf.node in states:
+    if leaf.node in states:
         return read_equals(leaf, variables)
-    else:
+    if not isinstance(leaf.node, dict | list):
         raise ValueError(f"expected the probabilities of {name}, like {{{states[0]}: 0.9, {states[-1]}: 0.1}}.")
-    for covered, entry in entries:
+    for covered, entry in leaf.row(name, states):
         row[covered] = probability = entry.number()
         entry.require(apply("at_most", 0.0, probability), probability, "the probability {} is below 0")
     if len(leaf.document.problems) == problems:
-        total = sum(row)
-        close = apply("at_most", apply("abs", total - 1.0), ROW_TOLERANCE * (1 + 1e-9))
-        leaf.require(close, total, "the probabilities sum to {}, not to 1")
+        require_total(leaf, sum(row), "probabilities")
     return row
+
+
+def require_total(leaf: Leaf, total: Value, what: str) -> None:
+    close = apply("at_most", apply("abs", total - 1.0), ROW_TOLERANCE * (1 + 1e-9))
+    leaf.require(close, total, f"the {what} sum to {{}}, not to 1")
 
 
 def read_rates(leaf: Leaf, variables: list[Variable]) -> Values:
@@ -112,18 +147,10 @@ def _mean_time(leaf: Leaf) -> Value:
     return 1.0
 
 
-def read_normal(leaf: Leaf, variables: list[Variable]) -> Values:
-    size, noisy = len(variables), variables[0].role is Role.OBSERVED
-    if not isinstance(leaf.node, dict):
-        raise ValueError("expected {mean: ..., sd: ...}.")
-    for key in [key for key in leaf.node if key not in ("mean", "sd", "cov")]:
-        if leaf.node[key] is None:
-            raise ValueError(f'"{key}" was cut off at a comma. Inside {{ }}, quote an expression that holds one.')
-        if isinstance(leaf.node[key], dict):
-            raise ValueError(f'expected {{mean: ..., sd: ...}}. If "{key}" is a state, list its variable in "given".')
-        raise ValueError(not_one_of(key, "a parameter of a normal distribution", ("mean", "sd", "cov")))
-    if "mean" not in leaf.node or ("sd" in leaf.node) == ("cov" in leaf.node):
-        raise ValueError('a normal distribution needs "mean", and either "sd" or (for a vector) "cov".')
+def read_normal(leaf: Leaf, variables: list[Variable], needs_density: bool = False) -> Values:
+    size, observed = len(variables), variables[0].role is Role.OBSERVED
+    noisy, whose = observed or needs_density, "a sensor's" if observed else "beside other families it"
+    leaf.expect("a normal distribution", "mean", "sd or cov")
     normal = np.full((size, 1 + size), 0.0, dtype=object)
     normal[:, 0] = [item.number() for item in leaf["mean"].items(size)]
     if "cov" in leaf.node:
@@ -132,7 +159,7 @@ def read_normal(leaf: Leaf, variables: list[Variable]) -> Values:
     for index, item in enumerate(leaf["sd"].items(size)):
         sd = item.number()
         if noisy:
-            item.require(apply("less", 1e-100, sd), sd, "the sd is {}, but a sensor's must be above 0")
+            item.require(apply("less", SMALLEST_SCALE, sd), sd, f"the sd is {{}}, but {whose} must be above 0")
         else:
             item.require(apply("at_most", 0.0, sd), sd, "the sd is {}, but it cannot be below 0")
         normal[index, 1 + index] = sd * sd
@@ -141,7 +168,7 @@ def read_normal(leaf: Leaf, variables: list[Variable]) -> Values:
 
 def _covariance(leaf: Leaf, size: int, definite: bool) -> Values:
     if not isinstance(leaf.node, list) or not all(isinstance(row, list) for row in leaf.node):
-        raise leaf.document.place(leaf.keys).error(f"expected a {size} by {size} matrix, as a list of lists.")
+        raise leaf.error(f"expected a {size} by {size} matrix, as a list of lists.")
     cov = np.array([[item.number() for item in row.items(size)] for row in leaf.items(size)], dtype=object)
     scale = [apply("sqrt", apply("abs", variance)) for variance in cov.diagonal()]
     for i, j in zip(*np.tril_indices(size, -1), strict=True):

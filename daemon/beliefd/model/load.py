@@ -13,7 +13,7 @@ import numpy as np
 from beliefd.files.document import AlreadyToldError, Document, Keys
 from beliefd.files.problems import Problem, not_one_of
 from beliefd.files.schema import validate
-from beliefd.model.conditionals import ConditionalReader
+from beliefd.model.conditionals import LEADING_PARAMETERS, ConditionalReader
 from beliefd.model.definition import Conditional, Decision, Forecast, Inference, Model, Role, Variable
 from beliefd.model.expressions import Scope
 from beliefd.model.forecasts import read_forecast
@@ -185,11 +185,9 @@ class _ModelReader:
         if self._step is None:
             raise ValueError('a model without a "step" has one slice only. Add a "step", or take "initial" out.')
         written = section.initial.keys() - set(variables[0].states) if isinstance(section.initial, dict) else set()
-        if "mean" in written:
+        if written & LEADING_PARAMETERS:
             raise ValueError("name the distribution, as in initial: {normal: {mean: 0, sd: 1}}.")
-        is_block = written & {*Distribution.model_fields, *Distribution.unsupported} and len(written) == len(
-            section.initial
-        )
+        is_block = written & Distribution.model_fields.keys() and len(written) == len(section.initial)
         if not is_block and (variables[0].states or not written):
             return self._conditionals.shorthand(section.initial, variables, keys)
         block, removed = validate(self._document, Distribution, keys)

@@ -13,16 +13,30 @@ MethodName = Literal["auto", "exact", "junction_tree", "boyen_koller", "kalman",
 
 
 class Distribution(Section):
-    unsupported = ("noisy_or", "noisy_max", "softmax", "student_t", "lognormal", "gamma", "poisson", "mixture")
-
     given: Names = Field(default_factory=list)
     """The discrete parents. The distribution nests one mapping for each, keyed by state or `else`."""
     table: Nested = None
     """Probabilities: a mapping from states, or a list in their order."""
     mean_time_to: Nested = None
     """`from: {to: duration}`, the mean time until each change of state."""
+    softmax: Nested = None
+    """`{state: score}`, or `{network: {inputs, layers, activation}}`. The probabilities go as exp(score)."""
+    noisy_or: Nested = None
+    """`{leak, causes: {cause: strength}}`, for two states. Each cause that is present may bring it about alone."""
+    noisy_max: Nested = None
+    """The same for graded states in order, with `{state: probability}` for the leak and each strength."""
     normal: Nested = None
     """`{mean, sd}`, or `{mean, cov}` for a vector."""
+    student_t: Nested = None
+    """`{mean, scale, df}`: like a normal, with outliers."""
+    lognormal: Nested = None
+    """`{mu, sigma}`, the mean and sd of the logarithm; or `median` in place of `mu`."""
+    gamma: Nested = None
+    """`{shape, scale}`, or `{shape, rate}`."""
+    poisson: Nested = None
+    """`{rate}`: the mean count in one slice."""
+    mixture: Nested = None
+    """A list of weighted distributions, like `{weight: 0.9, normal: {mean: 0, sd: 1}}`."""
     equals: Nested = None
     """An expression or a state that the variable is exactly."""
 
