@@ -12,13 +12,13 @@ from beliefd.model.definition import Model
 from beliefd.model.terms import Name
 from beliefd.monitor.adviser import Adviser, review
 from beliefd.monitor.budget import Budget
-from beliefd.monitor.forecasts import forecast_overdue
 from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
 from beliefd.monitor.repeats import Repeats
 from beliefd.monitor.seen import ENTRY, Seen
 from beliefd.monitor.settings import Settings
 from beliefd.monitor.sources import Sources
+from beliefd.monitor.stale import forecast_overdue
 from beliefd.monitor.timeline import ASSET, LONGEST_HELD_RUN, Timeline, Verdict, place
 from beliefd.monitor.updates import Updates
 from beliefd.monitor.window import Window
