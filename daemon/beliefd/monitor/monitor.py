@@ -184,6 +184,7 @@ def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
     network, engine = assessment.network, assessment.engine
     step, width = network.model.step if isinstance(network.model.step, int) else 0, len(network.readings)
     sources = Sources.of(network, settings.sources)
+    # A row for each held slice: back to a checkpoint, across the longest gap left whole, and on to the newest.
     headroom = 4 * (settings.lateness + 2) + LONGEST_HELD_RUN
     window = Window.empty(
         engine, settings.lateness, MAX_UPDATES + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())

@@ -177,17 +177,17 @@ class Timeline(Record):
     @inline
     def _approach(self, asset: int, slice_number: int) -> bool:
         """Cross a long gap by way of empty slices, a bounded piece at a time. False if more is left."""
-        window = self.window
+        window, reach = self.window, self.window.lateness + 2
         while window.rings[asset]["count"]:
             newest = window.newest(asset)
             # The last empty slice lies just beyond the reach of late readings, so they never cross the gap.
-            left, stride = slice_number - window.length - window.slices[newest], self.stride_from(newest)
-            if left <= window.length + min(stride, LONGEST_HELD_RUN):
+            left, stride = slice_number - reach - window.slices[newest], self.stride_from(newest)
+            if left <= reach + min(stride, LONGEST_HELD_RUN):
                 break
             if not (self.has_room() and self.budget.take_turn(asset, min(left, stride))):
                 return False
             if left // _MOST_STRIDES > self.budget.stride:
-                window.renumber(asset, slice_number - window.length - _MOST_STRIDES * self.budget.stride)
+                window.renumber(asset, slice_number - reach - _MOST_STRIDES * self.budget.stride)
             window.recompute(asset, window.open(asset, window.slices[newest] + min(left, stride)))
         return self.has_room()
 

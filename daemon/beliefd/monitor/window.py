@@ -1,15 +1,27 @@
 """Each asset's newest slices: what was read in them, and where the belief after each is kept.
 
-An asset's slices with readings sit in a ring, oldest first. The ring holds every one that a late
-reading may still change, and one more to start again from. A slice's *slot* is both its row here
-and the row of its belief in the pool. Changing a slice does no inference: it adds rows to a batch,
-which the engine carries out when the whole tick has been placed.
+An asset's slices with readings sit in a ring of *slots*, oldest first. Changing a slice does no
+inference: it adds rows to a batch, which the engine carries out when the whole tick has been placed.
+
+A belief may be far larger than its readings, so few are kept. An asset's first slice is a
+*checkpoint*, and so is each that lies `spacing` or more slices after the checkpoint before it.
+Its rows in the pool are:
+
+    0                    its forecast
+    1 .. checkpoints     its latest checkpoints, in rotation
+    the rest             the slices between checkpoints, by turns
+
+So the beliefs of the newest slice and the one before it are always at hand, and a message in order
+costs one row of the batch. A late one goes back to a checkpoint. That adds fewer than `spacing`
+slices to its work, however sparse the readings are, because every long gap ends in a checkpoint.
+The ring reaches back to the last checkpoint that no late reading can change.
 """
 
 import math
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
@@ -29,11 +41,32 @@ HOLD = np.dtype(
 )
 
 
+def beliefs_kept(lateness: int) -> int:
+    """How many rows of the pool each asset has."""
+    return 1 + _checkpoints(lateness) + min(_spacing(lateness) - 1, 2)
+
+
+def _spacing(lateness: int) -> int:
+    """Wider keeps fewer beliefs but more readings, and makes a late reading dearer."""
+    return math.isqrt(2 * lateness) + 1
+
+
+def _checkpoints(lateness: int) -> int:
+    """As many as fit among the open slices, and one before them."""
+    return lateness // _spacing(lateness) + 2
+
+
 class Window(Record):
+    lateness: int
+    spacing: int  # the fewest slices from one checkpoint to the next
     length: int  # of a ring. One more slot after each ring is for the asset's forecast.
+    # For each asset:
+    beliefs: int
+    checkpoints: int
     rings: Annotated[Structured, array_of(RING)]  # by asset
     # By slot. The last two have no columns unless some input combines, or holds.
     slices: Ints
+    homes: Annotated[NDArray[np.int16], array_of(np.int16)]  # which of its asset's rows in the pool takes its belief
     values: Floats2
     stamps: Ints2
     counts: Ints2
@@ -46,9 +79,14 @@ class Window(Record):
     def empty(cls, engine: Engine, lateness: int, rows: int, combines: bool, holds: bool) -> "Window":
         width = engine.method.frame.reading_count
         return cls(
-            length=lateness + 2,
+            lateness=lateness,
+            spacing=_spacing(lateness),
+            length=lateness + 1 + _spacing(lateness),
+            beliefs=beliefs_kept(lateness),
+            checkpoints=_checkpoints(lateness),
             rings=np.zeros(0, RING),
             slices=np.zeros(0, np.int64),
+            homes=np.zeros(0, np.int16),
             values=np.zeros((0, width)),
             stamps=np.zeros((0, width), np.int64),
             counts=np.zeros((0, width * combines), np.int64),
@@ -59,8 +97,8 @@ class Window(Record):
 
     def make_room(self, assets: int) -> None:
         self.grow(assets, "rings")
-        self.grow(assets * (self.length + 1), "slices", "values", "stamps", "counts", "holds")
-        self.batch.grow(assets * (self.length + 1), "pool")
+        self.grow(assets * (self.length + 1), "slices", "homes", "values", "stamps", "counts", "holds")
+        self.batch.grow(assets * self.beliefs, "pool")
 
     @inline
     def slot(self, asset: int, position: int) -> int:
@@ -79,7 +117,7 @@ class Window(Record):
     @inline
     def is_open(self, asset: int, slice_number: int) -> bool:
         """Whether a late reading could still go into this slice."""
-        return bool(0 <= self.slices[self.newest(asset)] - slice_number <= self.length - 2)
+        return bool(0 <= self.slices[self.newest(asset)] - slice_number <= self.lateness)
 
     @kernel
     def open(self, asset: int, slice_number: int) -> int:
@@ -98,12 +136,42 @@ class Window(Record):
             self._move(self.slot(asset, later - 1), self.slot(asset, later))
         ring["count"] += 1
         self.clear(self.slot(asset, position), slice_number)
+        self._house(asset, position)
+        return position
+
+    @inline
+    def _house(self, asset: int, position: int) -> None:
+        """Choose the checkpoints from a position on, and so where each belief goes."""
+        homes, between = self.homes, self.checkpoints + 1
+        if not position:
+            homes[self.slot(asset, 0)], position = 1, 1
+        checkpoint = self.slot(asset, self._checkpoint_before(asset, position))
+        for later in range(position, self.rings[asset]["count"]):
+            slot = self.slot(asset, later)
+            if self.slices[slot] - self.slices[checkpoint] >= self.spacing:
+                homes[slot] = homes[checkpoint] + 1 if homes[checkpoint] < self.checkpoints else 1
+                checkpoint = slot
+            else:
+                homes[slot] = between + (homes[self.slot(asset, later - 1)] == between)
+
+    @inline
+    def _is_checkpoint(self, slot: int) -> bool:
+        return bool(self.homes[slot] <= self.checkpoints)
+
+    @inline
+    def _checkpoint_before(self, asset: int, position: int) -> int:
+        position -= 1
+        while not self._is_checkpoint(self.slot(asset, position)):
+            position -= 1
         return position
 
     @kernel
     def renumber(self, asset: int, slice_number: int) -> None:
         """Keep the newest belief alone, and call its slice by another number."""
         ring, newest = self.rings[asset], self.newest(asset)
+        if not self._is_checkpoint(newest):  # a batch cannot copy a belief, but it can compute it again elsewhere
+            self.homes[newest] = 1
+            self.recompute(asset, ring["count"] - 1)
         ring["head"], ring["count"] = newest - asset * (self.length + 1), 1
         self.slices[newest] = slice_number
 
@@ -163,15 +231,18 @@ class Window(Record):
     @kernel
     def recompute(self, asset: int, position: int) -> None:
         """Ask for the beliefs from a position on. The batch's last row is then the newest slice."""
+        count = self.rings[asset]["count"]
+        if 0 < position < count - 1:
+            position = self._checkpoint_before(asset, position) + 1
         source = self.slot(asset, position - 1) if position else NOWHERE
-        for later in range(position, self.rings[asset]["count"]):
+        for later in range(position, count):
             target = self.slot(asset, later)
             self.compute(asset, source, target, self.slices[target] - self.slices[source] if later else 1)
             source = target
 
     @kernel
     def compute(self, asset: int, source: int, target: int, gap: int) -> None:
-        """Ask for the belief in `target` from the one `gap` slices earlier in `source`."""
+        """Ask for the belief of slot `target` from that of slot `source`, which is `gap` slices earlier."""
         holds, rows = self.holds, self.rows
         held = 0 if source == NOWHERE else min(self.standing_for(source), gap - 1)
         for passed in range(1, held + 1):
@@ -196,9 +267,10 @@ class Window(Record):
 
     @inline
     def _add_row(self, asset: int, source: int, target: int, gap: int) -> int:
-        batch = self.batch
+        batch, first = self.batch, asset * self.beliefs
         row = batch.count
-        batch.owner[row], batch.source[row], batch.target[row], batch.gap[row] = asset, source, target, gap
+        batch.source[row] = NOWHERE if source == NOWHERE else first + self.homes[source]
+        batch.owner[row], batch.target[row], batch.gap[row] = asset, first + self.homes[target], gap
         batch.count = row + 1
         return row
 
