@@ -194,12 +194,15 @@ class Timeline(Record):
     @inline
     def _merge(self, asset: int, position: int, source: int, time: int, values: Floats2, row: int) -> None:
         window, sources, slot = self.window, self.sources, self.window.slot(asset, position)
+        stamps, stamp_row = window.stamps, window.stamp_row(asset, window.slices[slot])
         for column in range(values.shape[1]):
             value = values[row, column]
-            if self.static and position and window.stamps[slot, column] == NO_TIME:
-                window.stamps[slot, column] = window.stamps[window.slot(asset, position - 1), column]
+            if self.static and position and stamps[stamp_row, column] == NO_TIME:
+                before = window.slices[window.slot(asset, position - 1)]
+                stamps[stamp_row, column] = stamps[window.stamp_row(asset, before), column]
             if self.repeats.is_new(asset, source, column, value):
-                window.merge(slot, column, value, time, sources.combine[source, column], sources.hold[source, column])
+                combine, hold = sources.combine[source, column], sources.hold[source, column]
+                window.merge(slot, stamp_row, column, value, time, combine, hold)
         if self.repeats.ignored[source]:
             self.repeats.remember(asset, values, row, True)
         if self.presets.waiting[asset] and slot == window.newest(asset):

@@ -48,7 +48,7 @@ def beliefs_kept(lateness: int) -> int:
 
 def _spacing(lateness: int) -> int:
     """Wider keeps fewer beliefs but more readings, and makes a late reading dearer."""
-    return math.isqrt(2 * lateness) + 1
+    return lateness // max(1, math.isqrt(lateness) // 2) + 1
 
 
 def _checkpoints(lateness: int) -> int:
@@ -68,9 +68,9 @@ class Window(Record):
     slices: Ints
     homes: Annotated[NDArray[np.int16], array_of(np.int16)]  # which of its asset's rows in the pool takes its belief
     values: Floats2
-    stamps: Ints2
     counts: Ints2
     holds: Annotated[Structured, array_of(HOLD, 2)]
+    stamps: Ints2  # of each reading's latest; only for the slices that can change, and one more
     # The work for the engine:
     batch: Batch
     rows: Floats2
@@ -97,7 +97,8 @@ class Window(Record):
 
     def make_room(self, assets: int) -> None:
         self.grow(assets, "rings")
-        self.grow(assets * (self.length + 1), "slices", "homes", "values", "stamps", "counts", "holds")
+        self.grow(assets * (self.length + 1), "slices", "homes", "values", "counts", "holds")
+        self.grow(assets * (self.lateness + 2), "stamps")
         self.batch.grow(assets * self.beliefs, "pool")
 
     @inline
@@ -113,6 +114,10 @@ class Window(Record):
     @inline
     def forecast_slot(self, asset: int) -> int:
         return asset * (self.length + 1) + self.length
+
+    @inline
+    def stamp_row(self, asset: int, slice_number: int) -> int:
+        return asset * (self.lateness + 2) + slice_number % (self.lateness + 2)
 
     @inline
     def is_open(self, asset: int, slice_number: int) -> bool:
@@ -136,6 +141,9 @@ class Window(Record):
             self._move(self.slot(asset, later - 1), self.slot(asset, later))
         ring["count"] += 1
         self.clear(self.slot(asset, position), slice_number)
+        stamp_row = self.stamp_row(asset, slice_number)
+        for column in range(self.stamps.shape[1]):
+            self.stamps[stamp_row, column] = NO_TIME
         self._house(asset, position)
         return position
 
@@ -178,9 +186,8 @@ class Window(Record):
     @kernel
     def clear(self, slot: int, slice_number: int) -> None:
         self.slices[slot] = slice_number
-        values, stamps = self.values, self.stamps
-        for column in range(values.shape[1]):
-            values[slot, column], stamps[slot, column] = math.nan, NO_TIME
+        for column in range(self.values.shape[1]):
+            self.values[slot, column] = math.nan
         for column in range(self.counts.shape[1]):
             self.counts[slot, column] = 0
         for column in range(self.holds.shape[1]):
@@ -191,20 +198,19 @@ class Window(Record):
         self.slices[target] = self.slices[source]
         for column in range(self.values.shape[1]):
             self.values[target, column] = self.values[source, column]
-            self.stamps[target, column] = self.stamps[source, column]
         for column in range(self.counts.shape[1]):
             self.counts[target, column] = self.counts[source, column]
         for column in range(self.holds.shape[1]):
             self.holds[target, column] = self.holds[source, column]
 
     @inline
-    def merge(self, slot: int, column: int, value: float, time: int, combine: int, hold: int) -> None:
+    def merge(self, slot: int, stamp_row: int, column: int, value: float, time: int, combine: int, hold: int) -> None:
         """One more reading for a slice. `hold` is for how many more slices it stands."""
-        latest = time >= self.stamps[slot, column]
+        latest = time >= self.stamps[stamp_row, column]
         if combine == Combine.FRACTION.value:
             value = 1.0 if value else 0.0
         if latest:
-            self.stamps[slot, column] = time
+            self.stamps[stamp_row, column] = time
             if self.holds.shape[1]:
                 self.holds[slot, column]["own"], self.holds[slot, column]["own_for"] = value, hold or -1
         if combine != Combine.LATEST.value:
