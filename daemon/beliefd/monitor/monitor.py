@@ -10,6 +10,7 @@ from beliefd.compiled.record import Structured
 from beliefd.decision.assessment import Assessment, plan_assessment
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name
+from beliefd.monitor import pages
 from beliefd.monitor.adviser import Adviser, review
 from beliefd.monitor.budget import Budget
 from beliefd.monitor.presets import Presets
@@ -157,11 +158,11 @@ class Monitor:
         timeline = self._timeline
         if len(self.assets) > self._capacity:
             self._capacity = capacity = max(64, len(self.assets) * 3 // 2)
-            timeline.grow(capacity, "assets")
-            timeline.presets.grow(capacity, "waiting", "values", "holds")
-            timeline.repeats.grow(capacity, "values", "known")
-            timeline.budget.grow(capacity, "served_in")
-            timeline.pulse.grow(capacity, "rhythms")
+            pages.grow(timeline, capacity, "assets")
+            pages.grow(timeline.presets, capacity, "waiting", "values", "holds")
+            pages.grow(timeline.repeats, capacity, "values", "known")
+            pages.grow(timeline.budget, capacity, "served_in")
+            pages.grow(timeline.pulse, capacity, "rhythms")
             timeline.window.make_room(capacity)
             self._adviser.grow(capacity, "advised")
             self._batch.constants = self._constants(capacity)

@@ -12,8 +12,8 @@ from beliefd.readings.times import SECOND
 
 RHYTHM = np.dtype(
     [
-        ("beats", np.int64),
         ("last_beat", np.int64),
+        ("beats", np.int32),  # counted up to 2
         ("intervals", np.float32, 2),  # the last two
         ("usual", np.float32),  # the median of the last three
         ("due", np.int64),  # when it is overdue
@@ -57,7 +57,7 @@ class Pulse(Record):
                 a, b = (interval, interval) if rhythm["beats"] == 1 else (int(intervals[0]), int(intervals[1]))
                 intervals[0], intervals[1] = b, interval
                 rhythm["usual"] = max(min(a, b), min(max(a, b), interval))
-            rhythm["beats"] += 1
+            rhythm["beats"] = min(rhythm["beats"] + 1, 2)
             rhythm["last_beat"] = arrival
         rhythm["due"] = arrival + max(self.patience(asset, column), hold)
 

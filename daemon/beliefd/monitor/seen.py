@@ -6,6 +6,7 @@ import numpy as np
 
 from beliefd.compiled.kernel import entry, inline
 from beliefd.compiled.record import Record, Structured, array_of
+from beliefd.monitor import pages
 from beliefd.monitor.window import Window
 
 ENTRY = np.dtype([("key", np.int64), ("asset", np.int64), ("slice", np.int64), ("serial", np.int64)])
@@ -51,7 +52,7 @@ class Seen(Record):
     def make_room(self, window: Window, more: int) -> None:
         """Forget what no longer matters, and leave room for at least `more` keys."""
         kept = self.table[: _move_forward_what_matters(self, window)]
-        self.table = np.zeros(1 << (2 * len(kept) + 2 * more + 8192).bit_length(), ENTRY)
+        self.table = pages.zeros((1 << (2 * len(kept) + 2 * more + 8192).bit_length(),), ENTRY)
         self.count, self.limit = len(kept), len(self.table) * 2 // 3
         _put_back(self, kept)
 

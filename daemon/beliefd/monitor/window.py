@@ -27,6 +27,7 @@ from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
 from beliefd.inference.batch import NOWHERE, Batch
 from beliefd.inference.engine import Engine
+from beliefd.monitor import pages
 from beliefd.readings.columns import Combine
 from beliefd.readings.times import NO_TIME
 
@@ -96,10 +97,10 @@ class Window(Record):
         )
 
     def make_room(self, assets: int) -> None:
-        self.grow(assets, "rings")
-        self.grow(assets * (self.length + 1), "slices", "homes", "values", "counts", "holds")
-        self.grow(assets * (self.lateness + 2), "stamps")
-        self.batch.grow(assets * self.beliefs, "pool")
+        pages.grow(self, assets, "rings")
+        pages.grow(self, assets * (self.length + 1), "slices", "homes", "values", "counts", "holds")
+        pages.grow(self, assets * (self.lateness + 2), "stamps")
+        pages.grow(self.batch, assets * self.beliefs, "pool")
 
     @inline
     def slot(self, asset: int, position: int) -> int:

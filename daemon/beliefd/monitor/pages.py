@@ -1,0 +1,42 @@
+"""Large arrays whose memory comes straight from the system, and goes straight back.
+
+malloc would keep tens of megabytes of the arrays that a monitor has outgrown.
+"""
+
+import math
+import mmap
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.compiled.record import Record
+
+_PIECE = 4 << 20  # bytes; whole pages of any size
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """They take no memory until they are written."""
+    size = math.prod(shape) * dtype.itemsize
+    pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+    if sys.platform == "linux" and size >= _PIECE:
+        with suppress(OSError):  # as numpy does, where the kernel has them
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, pages)
+
+
+def grow(record: Record, rows: int, *names: str) -> None:
+    """As `Record.grow`, but each old array is given back as it is copied, so nothing else may still use it."""
+    for name in names:
+        old = getattr(record, name)
+        new = zeros((rows, *old.shape[1:]), old.dtype)
+        source, target = (array.reshape(-1).view(np.uint8) for array in (old, new))
+        for start in range(0, len(source), _PIECE):
+            piece = source[start : start + _PIECE]
+            if piece.any():  # what was never written still takes no memory
+                target[start : start + len(piece)] = piece
+            if sys.platform == "linux" and isinstance(old.base, mmap.mmap):
+                old.base.madvise(mmap.MADV_DONTNEED, start, len(piece))
+        setattr(record, name, new)
