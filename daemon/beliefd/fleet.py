@@ -38,9 +38,11 @@ class Filter:
 
         # Rows padded to an odd number of cache lines keep the columns from competing for one cache set.
         padded = (assets + 7) // 16 * 16 + 8
-        self._batch = batch = self._assessment.engine.batch(padded, padded, order="F")
+        engine = self._assessment.engine
+        self._batch = batch = engine.batch(padded, padded, "F") if engine.is_tiled else engine.batch(padded, assets)
         self._answers = batch.answers[:assets]
         batch.constants = np.column_stack([*own.values()]) if own else np.zeros((assets, 0))
+        batch.keys = np.arange(float(assets * engine.draws))
         batch.count, batch.in_place = assets, True
         batch.owner[:] = batch.target[:] = np.arange(padded)
         batch.source[:] = NOWHERE
@@ -77,6 +79,19 @@ class Filter:
         """(assets,): of the last step's readings, given all earlier ones."""
         return self._answers[:, self._assessment.log_likelihood].copy()
 
+    def effective_sample_size(self) -> NDArray[np.float64]:
+        """(assets,): how many particles of equal weight each belief is worth; infinite if it has none."""
+        column = self._assessment.effective_sample_size
+        return np.full(self.assets, np.inf) if column is None else self._answers[:, column].copy()
+
+    def forecast(self, name: str) -> NDArray[np.float64]:
+        """(assets, quantiles): the seconds (or messages) until the event; infinite beyond the horizon."""
+        return self._forecast(name)[:, :-1].copy()
+
+    def forecast_probability(self, name: str) -> NDArray[np.float64]:
+        """(assets,): the chance of the event within the horizon."""
+        return self._forecast(name)[:, -1].copy()
+
     def conflict(self) -> NDArray[np.bool_]:
         """(assets, readings): the last step's readings that no state explained, and that were left out."""
         return (self._batch.left_out & (self._batch.conflicts > 0)[:, None])[: self.assets]
@@ -93,6 +108,11 @@ class Filter:
         best = np.zeros(self.assets, np.int64)
         best_options(self.expected_utility(decision), 0, best)
         return best
+
+    def _forecast(self, name: str) -> NDArray[np.float64]:
+        if name not in self._assessment.forecasts:
+            raise ValueError(not_one_of(name, "a forecast", self._assessment.forecasts))
+        return self._answers[:, self._assessment.forecasts[name]]
 
     def _belief(self, name: str, discrete: bool) -> NDArray[np.float64]:
         columns = self._assessment.beliefs.get(name)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from beliefd import BadFileError, Filter
+from beliefd import Filter
 from tests.models import model_of
 
 
@@ -46,10 +46,18 @@ def test_a_tie_goes_to_the_earlier_option():
     assert weigh("x - 0.999").best("act").tolist() == [1]
 
 
-@pytest.mark.parametrize("expression", ["exp(x)", "x > 1 and y > 1", "x * y > 1"])
-def test_what_has_no_exact_answer_is_refused(expression):
-    with pytest.raises(BadFileError, match=r"utilities\.gain\.table: .*cannot average"):
-        weigh(expression)
+@pytest.mark.parametrize(
+    ("expression", "given_x", "tolerance"),
+    [
+        ("exp(x)", np.exp, 1e-7),
+        ("sin(x + y)", lambda x: np.sin(1.5 * x) * np.exp(-0.5), 0.03),
+        ("x > 1 and y > 1", lambda x: (x > 1) * stats.norm.sf(1 - x / 2), 0.03),
+        ("x * y > 1", lambda x: stats.norm.sf(1 / abs(x) - abs(x) / 2), 0.03),
+    ],
+)
+def test_what_has_no_closed_form_is_averaged_by_quadrature(expression, given_x, tolerance):
+    expected = integrate.quad(lambda x: given_x(x) * stats.norm.pdf(x, 1, 2), -30, 30, points=[0, 1])[0]
+    assert weigh(expression).expected_utility("act")[0, 1] == pytest.approx(expected, abs=tolerance)
 
 
 def test_utilities_add_up_and_running_costs_stay_out():

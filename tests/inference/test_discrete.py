@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
-from beliefd import BadFileError, Filter, load_model
+from beliefd import Filter, load_model
 from tests.inference.oracles import RandomDiscrete
 from tests.models import model_of
 
@@ -132,12 +132,6 @@ def test_a_named_expression_is_reported_and_used():
     )
     fleet.step([[10, 15]])
     assert (fleet.mean("speed")[0], fleet.sd("speed")[0]) == pytest.approx((17.5, 10 * math.sqrt(0.25 * 0.75)))
-
-
-def test_a_network_too_wide_is_refused_before_memory_is_taken():
-    chain = {"states": ["a", "b", "c"], "initial": "a", "mean_time_to": {"a": {"b": "1h"}}}
-    with pytest.raises(BadFileError, match="multiplications per update"):
-        Filter(model_of({"step": "1s", "variables": {f"c{index}": chain for index in range(40)}}))
 
 
 def test_a_stuck_sentinel_value_blames_the_probe_and_leaves_the_rest_alone():

@@ -9,7 +9,7 @@ from scipy import linalg
 from beliefd import BadFileError, Filter
 from beliefd.inference.batch import NOWHERE
 from beliefd.inference.choose import plan_engine
-from beliefd.inference.questions import Covariance
+from beliefd.inference.normal_average import Covariance
 from beliefd.network.lower import lower
 from tests.inference.oracles import RandomLinear
 from tests.models import model_of
@@ -95,17 +95,9 @@ def test_no_reading_makes_a_belief_nan(wild):
         assert np.isfinite([fleet.mean("place"), fleet.sd("speed"), fleet.log_likelihood()]).all()
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ("mean: sin(place), sd: 1", "not linear in place"),
-        ("mean: 0, sd: 1 + place", "noise depends on place"),
-        ("mean: place / 0, sd: 1", "comes to inf"),
-    ],
-)
-def test_what_is_not_linear_is_refused_with_its_line(change, cause):
-    with pytest.raises(BadFileError, match=f"model.yaml:10: .*{cause}"):
-        Filter(model_of(TRACKER.replace("mean: place, sd: 1e-4", change)))
+def test_a_weight_that_is_no_number_is_refused_with_its_line():
+    with pytest.raises(BadFileError, match=r"model\.yaml:10: .*comes to inf"):
+        Filter(model_of(TRACKER.replace("mean: place,", "mean: place / 0,")))
 
 
 DIVIDING = """

@@ -97,7 +97,12 @@ def chains(count):
     chain = {"states": ["a", "b", "c"], "initial": "a", "mean_time_to": {"a": {"b": "5h"}, "b": {"c": "9h"}}}
     normal = {"a": {"mean": 0, "sd": 1}, "else": {"mean": 1, "sd": 1}}
     variables = {f"c{index}": chain for index in range(count)}
-    return {"step": "1s", "variables": variables | {"y": {"observed": True, "given": "c0", "normal": normal}}}
+    # Never read, but it keeps the chains from being filtered apart.
+    tie = {"observed": True, "normal": {"mean": " + ".join(f"({name} == 'a')" for name in variables), "sd": 1}}
+    return {
+        "step": "1s",
+        "variables": variables | {"tie": tie, "y": {"observed": True, "given": "c0", "normal": normal}},
+    }
 
 
 def test_a_long_gap_in_a_model_too_wide_for_powers_does_not_stall_other_assets():

@@ -44,11 +44,14 @@ def _line(label: str, text: str) -> str:
 
 
 def _describe(title: str, model: "Model", settings: "Settings") -> str:
+    from beliefd.inference.forecast.paths import PATHS
     from beliefd.model.definition import Role
     from beliefd.monitor.monitor import assess
+    from beliefd.monitor.window import beliefs_kept
     from beliefd.readings.times import format_duration
 
-    engine = assess(model, settings).engine
+    assessment = assess(model, settings)
+    engine = assessment.engine
     step = format_duration(model.step) if isinstance(model.step, int) else model.step or "none: a static network"
     lines = [f"{title}: no mistakes found", _line("step", step)]
     for label, role in (("hidden", Role.HIDDEN), ("sensors", Role.OBSERVED), ("inputs", Role.INPUT)):
@@ -56,11 +59,16 @@ def _describe(title: str, model: "Model", settings: "Settings") -> str:
             lines.append(_line(label, ", ".join(names)))
     if model.decision:
         lines.append(_line("decision", f"{model.decision.name} ({', '.join(model.decision.options)})"))
-    lines.append(_line("filter", f"{engine.name} (exact), because {engine.reason}"))
-    lines.append(
-        _line(
-            "cost",
-            f"about {engine.cost:,} multiplications per asset and tick; {8 * engine.row_size:,} bytes per belief",
-        )
-    )
+    for part in engine.parts:
+        scope = f" for {', '.join(part.variables)}" if len(engine.parts) > 1 else ""
+        kind = "exact" if part.is_exact else "approximate"
+        lines.append(_line("filter", f"{part.name} ({kind}){scope}, because {part.reason}"))
+    for forecast in model.forecasts:
+        how = f"from {PATHS} simulated runs" if forecast.name in assessment.simulated else "exact, given the belief"
+        lines.append(_line("forecast", f"{forecast.name}: {how}"))
+    cost = f"about {engine.cost:,} multiplications per asset and tick"
+    if forecast_cost := sum(part.forecast_cost for part in engine.parts):
+        cost += f", and up to {forecast_cost:,} for forecasts"
+    memory = 8 * engine.row_size * beliefs_kept(settings.lateness)
+    lines.append(_line("cost", f"{cost}; {memory:,} bytes of beliefs per asset"))
     return "\n".join(lines)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from beliefd.cli.arguments import ModelArgument, check_output, open_model, option
+from beliefd.files.problems import Place
 
 
 def replay(
@@ -20,11 +21,16 @@ def replay(
     index: Annotated[str | None, typer.Option(help="A column that numbers the slices.")] = None,
     timezone: Annotated[str, typer.Option(help="Of times that name no zone.")] = "UTC",
     assets: Annotated[Path | None, typer.Option(help="A CSV file with each asset's own constants.")] = None,
+    smooth: Annotated[bool, typer.Option("--smooth", help="Base each belief on the later readings too.")] = False,
+    most_likely: Annotated[
+        bool, typer.Option("--most-likely", help="Add the states on the most likely path through the whole history.")
+    ] = False,
 ) -> None:
     """Run history through a model: one report for each asset and slice that has a row."""
     from beliefd.cli import results
     from beliefd.history.assets import AssetTable, read_assets
     from beliefd.history.reader import Columns, History
+    from beliefd.monitor.hindsight import replay_in_hindsight
     from beliefd.monitor.monitor import Monitor
     from beliefd.monitor.replay import replay as replayed
     from beliefd.monitor.settings import Settings
@@ -42,13 +48,20 @@ def replay(
     monitor = Monitor(
         found.name, found, Settings(max_assets=sys.maxsize, listed=table.names, constants=table.constants)
     )
+    with option("--most-likely"):
+        if most_likely and not monitor.assessment.discrete:
+            raise ValueError(f"{found.name} reports no discrete variable. For continuous ones, use --smooth.")
     readings = history.read(monitor.assets, found.name)
     notes = history.notes(readings)
     if assets and (unlisted := monitor.assets.names[len(table.names) :]):
         notes.append(f"not in {assets}, so with the model's constants: {', '.join(unlisted)[:300]}.")
     for note in notes:
         print(f"{data}: {note}", file=sys.stderr)
-    outcomes = replayed(monitor, readings)
+    if smooth or most_likely:
+        with Place(str(data)).blaming():
+            outcomes = replay_in_hindsight(monitor, readings, smooth, most_likely)
+    else:
+        outcomes = replayed(monitor, readings)
     if output is None and sys.stdout.isatty():
         results.summarise(monitor, outcomes)
     elif output is None or output.suffix.lower() == ".jsonl":

@@ -41,6 +41,13 @@ def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
         parts = model.variables[name].figures
         columns |= {f"{name}.{part}": column for part, column in zip(parts, figures[:, span].T, strict=True)}
     columns["log_likelihood"] = figures[:, assessment.log_likelihood]
+    if assessment.effective_sample_size is not None:
+        columns["effective_sample_size"] = figures[:, assessment.effective_sample_size]
+    for forecast in model.forecasts:
+        found = zip([*forecast.labels, "probability"], figures[:, assessment.forecasts[forecast.name]].T, strict=True)
+        columns |= {f"{forecast.name}.{part}": np.where(np.isinf(column), np.nan, column) for part, column in found}
+    for name, states in zip(assessment.discrete, outcome.path.T, strict=True) if outcome.path is not None else ():
+        columns[f"{name}.most_likely"] = Labels(states, model.variables[name].states)
     if decision := model.decision:
         columns[f"{decision.name}.best"] = Labels(updates["best"], decision.options)
         utilities = zip(decision.options, figures[:, assessment.utilities].T, strict=True)

@@ -6,8 +6,8 @@ a kernel may update a number in place. numba's own classes cannot be cached on d
 references on every access.
 """
 
+import inspect
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_type_hints
 
 import numba
@@ -61,7 +61,7 @@ class _RecordType(types.Type):
 
 @dataclass_transform(kw_only_default=True)
 class Record:
-    """Fields are whole numbers, booleans, arrays or other records."""
+    """Fields are whole numbers, booleans, arrays or other records. A subclass may add some, and replace kernels."""
 
     _fields: ClassVar[dict[str, _Field]]
     _size: ClassVar[int]
@@ -72,15 +72,16 @@ class Record:
         _CLASSES[name] = cls
         cls._numba_type_ = _RecordType(name)
         cls._fields, cls._size = {}, 0
-        hints = get_type_hints(cls, include_extras=True)
-        for field in cls.__annotations__:
-            kind = _numba_type_of(hints[field])
+        for field, hint in get_type_hints(cls, include_extras=True).items():
+            if field in Record.__annotations__:
+                continue
+            kind = _numba_type_of(hint)
             cls._fields[field] = _Field(kind, cls._size)
             if isinstance(kind, types.Integer):
                 setattr(cls, field, _shared_number(cls._size))
             cls._size += 1 + 2 * getattr(kind, "ndim", 0)
-        for method, value in vars(cls).items():
-            if isinstance(value, FunctionType) and value in KERNELS:
+        for method, value in inspect.getmembers(cls, inspect.isfunction):
+            if value in KERNELS:
                 lower((name, method), KERNELS[value].emit_call, types.VarArg(types.Any))
 
     def __init__(self, **values: Any) -> None:
@@ -108,9 +109,12 @@ class Record:
             new[: len(old)] = old
             setattr(self, name, new)
 
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy must point to its own arrays, not to those of the original.
-        return _rebuild, (type(self), {name: getattr(self, name) for name in self._fields})
+        return _rebuild, (type(self), self.fields())
 
 
 _TYPING = numba.core.registry.cpu_target.typing_context

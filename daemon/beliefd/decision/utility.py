@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefd.inference.expectation import expectation
+from beliefd.inference.questions import expected
 from beliefd.model.terms import Name, Value, substitute_all
 from beliefd.network.network import Network, Node
 
@@ -21,5 +21,8 @@ def _expected_utility(network: Network, decision: Name, option: int) -> Value:
         taken = tuple(option if parent == decision else slice(None) for parent in utility.given)
         leaves = substitute_all(np.asarray(utility.leaves[*taken, ...]), network.known | {decision: float(option)})
         parents = tuple(parent for parent in utility.given if parent != decision)
-        total += expectation(network, Node("value", (), parents, leaves, utility.place))
+        node = Node("value", (), parents, leaves, utility.place).given(network.sizes)
+        for states in np.ndindex(node.leaves.shape):
+            when = {parent.name: state for parent, state in zip(node.parents, states, strict=True)}
+            total += expected(network, node.leaves.item(states), when)
     return total

@@ -11,7 +11,15 @@ from beliefd.compiled.kernel import entry, inline, kernel
 from beliefd.compiled.lanes import TILE, lanes_where, where
 from beliefd.compiled.record import Floats2
 from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells, one_lane, tile
-from beliefd.inference.batch import NOWHERE, Batch, load_beliefs, load_constants, load_readings, store
+from beliefd.inference.batch import (
+    NOWHERE,
+    Batch,
+    load_beliefs,
+    load_constants,
+    load_rows,
+    store_answers,
+    store_beliefs,
+)
 from beliefd.inference.frame import LARGEST_READING, STRIKES_PER_WORD, Frame
 from beliefd.inference.program import run
 
@@ -34,6 +42,9 @@ class Method(Protocol):
     def update_carefully(self, sheet: Sheet, first: bool) -> bool:
         """The same for one lane, with `frame.suspect` on each conflict. False if the belief is lost."""
 
+    def revise(self, sheet: Sheet, first: bool, last: bool) -> None:
+        """Just after an update: bring in what the later slices showed, and pass on what the one before needs."""
+
 
 @entry
 def advance(method: Method, batch: Batch, values: Floats2) -> None:
@@ -52,6 +63,32 @@ def advance(method: Method, batch: Batch, values: Floats2) -> None:
             if doubted >> offset & 1:
                 _settle(method, lane, batch, values, row + offset)
         row += count
+
+
+@entry
+def advance_singly(method: Method, batch: Batch, values: Floats2) -> None:
+    """For a method that cannot use a tile of assets."""
+    lane = one_lane(method.frame.lane, method.frame.shared)
+    for row in range(batch.count):
+        if _try(method, lane, batch, values, row, 1):
+            _settle(method, lane, batch, values, row)
+
+
+@entry
+def retreat(method: Method, batch: Batch, values: Floats2) -> None:
+    """Go back over a batch that has been advanced, last row first, and answer in hindsight.
+
+    Each asset's slices are all there, one after another. The rows before these may follow in the next call.
+    """
+    frame = method.frame
+    lane = one_lane(frame.lane, frame.shared)
+    for row in range(batch.count - 1, -1, -1):
+        first = batch.source[row] == NOWHERE
+        if _update(method, lane, batch, values, row, 1):
+            first = _update_carefully(method, lane, batch, values, row)
+        method.revise(lane, first, not frame.has_future)
+        frame.has_future = 0 if first else 1
+        _answer(frame, lane, batch, first, row, 1)
 
 
 @inline
@@ -74,38 +111,59 @@ def _alike(batch: Batch, row: int) -> int:
     return limit
 
 
-@kernel
+@inline
 def _try(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> int:
-    """Do `count` rows at once, and keep the results of all but those whose bits are returned."""
+    """Do `count` rows at once, and keep the beliefs of all but those whose bits are returned."""
+    frame, doubted = method.frame, _update(method, sheet, batch, values, row, count)
+    for lane in range(count if frame.leads else 0):
+        batch.conflicts[row + lane] = 0
+    if doubted != (1 << count) - 1:
+        _answer(frame, sheet, batch, batch.source[row] == NOWHERE, row, count)
+        store_beliefs(sheet, batch, frame, row, count, doubted)
+    return doubted
+
+
+@kernel
+def _update(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> int:
     frame, first = method.frame, batch.source[row] == NOWHERE
-    phase = frame.phase(first)
     _begin(method, sheet, batch, values, row, count)
     _take_inputs(frame, sheet)
-    trusted = run(sheet, phase.prepare) & method.update(sheet, first)
+    trusted = run(sheet, frame.phase(first).prepare) & method.update(sheet, first)
     strikes = len(frame.defaults)
     for word in range(strikes, strikes + frame.strike_words):
         trusted &= sheet[frame.before + word] == 0.0
         sheet[frame.after + word] = 0.0
+    return ~lanes_where(trusted) & ((1 << count) - 1)
+
+
+@kernel
+def _answer(frame: Frame, sheet: Sheet, batch: Batch, first: bool, row: int, count: int) -> None:
+    phase, answers = frame.phase(first), batch.answers
+    if frame.share_start >= 0:
+        answers = batch.shares[:, frame.share_start :]
+    elif not frame.leads:
+        load_rows(sheet, batch.shares, frame.shares, row, count)
+    for lane in range(count if len(frame.paths.quantiles) else 0):
+        frame.paths.foresee(frame.lane if sheet.width == 1 else frame.tile, lane, sheet.width)
     run(sheet, phase.finish)
-    doubted = ~lanes_where(trusted) & ((1 << count) - 1)
-    store(sheet, batch, frame.after, phase.answers, row, count, doubted)
-    return doubted
+    store_answers(sheet, batch, answers, phase.answers, row, count)
 
 
 @kernel
 def _begin(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> None:
     """Load the rows, and bring their beliefs up to the slice before theirs."""
     frame = method.frame
-    load_readings(sheet, values, frame.readings, row, count)
-    load_constants(sheet, batch, frame.constants, row, count)
+    load_constants(sheet, batch, frame.key, row, count)
     if batch.source[row] == NOWHERE:
         _start_afresh(frame, sheet)
-        return
-    load_beliefs(sheet, batch, frame.before, row, count)
-    if batch.gap[row] > 1:
-        copy_cells(sheet, frame.before, frame.after, len(frame.defaults))
-        run(sheet, frame.silent.prepare)
-        method.skip(sheet, batch.gap[row] - 1)
+    else:
+        load_beliefs(sheet, batch, frame, row, count)
+        if batch.gap[row] > 1:
+            fill_cells(sheet, frame.readings, frame.reading_count, math.nan)
+            copy_cells(sheet, frame.before, frame.after, len(frame.defaults))
+            run(sheet, frame.silent.prepare)
+            method.skip(sheet, batch.gap[row] - 1)
+    load_rows(sheet, values, frame.readings, row, count)
 
 
 @kernel
@@ -127,6 +185,19 @@ def _take_inputs(frame: Frame, sheet: Sheet) -> None:
 @kernel
 def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int) -> None:
     """Do one row with care."""
+    frame = method.frame
+    _answer(frame, sheet, batch, _update_carefully(method, sheet, batch, values, row), row, 1)
+    store_beliefs(sheet, batch, frame, row, 1, 0)
+    by_earlier_parts, batch.conflicts[row] = batch.conflicts[row] > 0, 0
+    for column in range(frame.reading_count):
+        left_out = math.isnan(sheet[frame.readings + column]) and not math.isnan(values[row, column])
+        batch.left_out[row, column] = left_out or (by_earlier_parts and batch.left_out[row, column])
+        batch.conflicts[row] += batch.left_out[row, column]
+
+
+@kernel
+def _update_carefully(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int) -> bool:
+    """Returns whether the slice was taken as the asset's first."""
     frame, first = method.frame, batch.source[row] == NOWHERE
     _begin(method, sheet, batch, values, row, 1)
     for column in range(frame.reading_count):
@@ -136,18 +207,13 @@ def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: in
     if not (_prepare(frame, sheet, first) and method.update_carefully(sheet, first)):
         # An unstable model has run out of numbers, as it may over a long gap. It knows nothing now.
         first = True
-        load_readings(sheet, values, frame.readings, row, 1)
+        load_rows(sheet, values, frame.readings, row, 1)
         if not _prepare(frame, sheet, first):
             _start_afresh(frame, sheet)
             _prepare(frame, sheet, first)
         method.update_carefully(sheet, first)
     _count_strikes(frame, sheet, batch, values, row)
-    run(sheet, frame.phase(first).finish)
-    store(sheet, batch, frame.after, frame.phase(first).answers, row, 1, 0)
-    for column in range(frame.reading_count):
-        left_out = math.isnan(sheet[frame.readings + column]) and not math.isnan(values[row, column])
-        batch.left_out[row, column] = left_out
-        batch.conflicts[row] += left_out
+    return bool(first)
 
 
 @kernel

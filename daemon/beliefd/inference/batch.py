@@ -1,8 +1,9 @@
 """What a caller asks of an engine, and the moving of it to and from a sheet."""
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.record import Flags2, Floats2, Ints, Matrix, Record
+from beliefd.compiled.record import Flags2, Floats, Floats2, Ints, Matrix, Record
 from beliefd.compiled.sheet import Sheet, copy_in, copy_out
+from beliefd.inference.frame import Frame
 
 NOWHERE = -1
 
@@ -15,6 +16,7 @@ class Batch(Record):
 
     pool: Matrix  # (slots, the engine's row size)
     constants: Floats2  # (owners, own constants)
+    keys: Floats  # by owner: what its random draws are keyed by; empty for an engine that makes none
     count: int
     owner: Ints  # the asset; rows with different owners must use different slots
     source: Ints  # NOWHERE for an asset's first slice
@@ -25,6 +27,7 @@ class Batch(Record):
     carried: Flags2  # (rows, readings or 0): whether a value is an earlier reading that merely still stands
     # Results:
     answers: Matrix  # (rows, questions)
+    shares: Matrix  # (rows, any): what the earlier parts of an engine hand to its last
     conflicts: Ints  # how many of the row's readings were left out
     left_out: Flags2  # which ones; written only where `conflicts` is not 0
 
@@ -36,8 +39,8 @@ def _side_by_side(sheet: Sheet, batch: Batch, matrix: Matrix, count: int) -> boo
 
 
 @kernel
-def load_readings(sheet: Sheet, values: Floats2, cell: int, row: int, count: int) -> None:
-    """The readings of `count` rows, a row to a lane."""
+def load_rows(sheet: Sheet, values: Matrix, cell: int, row: int, count: int) -> None:
+    """`count` rows, a row to a lane."""
     for lane in range(count):
         for column in range(values.shape[1]):
             sheet[cell + column, lane] = values[row + lane, column]
@@ -45,43 +48,49 @@ def load_readings(sheet: Sheet, values: Floats2, cell: int, row: int, count: int
 
 @kernel
 def load_constants(sheet: Sheet, batch: Batch, cell: int, row: int, count: int) -> None:
+    """Each owner's key, and then its constants."""
     constants, owner = batch.constants, batch.owner
+    for lane in range(count if len(batch.keys) else 0):
+        sheet[cell, lane] = batch.keys[owner[row + lane]]
     for column in range(constants.shape[1]):
         for lane in range(count):
-            sheet[cell + column, lane] = constants[owner[row + lane], column]
+            sheet[cell + 1 + column, lane] = constants[owner[row + lane], column]
 
 
 @kernel
-def load_beliefs(sheet: Sheet, batch: Batch, cell: int, row: int, count: int) -> None:
-    pool, source = batch.pool, batch.source
+def load_beliefs(sheet: Sheet, batch: Batch, frame: Frame, row: int, count: int) -> None:
+    pool, cell = batch.pool[:, frame.pool_start : frame.pool_start + frame.row_size], frame.before
     if _side_by_side(sheet, batch, pool, count):
         for entry in range(pool.shape[1]):
             copy_in(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
         return
     for lane in range(count):
-        slot = source[row + lane]
+        slot = batch.source[row + lane]
         for entry in range(pool.shape[1]):
             sheet[cell + entry, lane] = pool[slot, entry]
 
 
 @kernel
-def store(sheet: Sheet, batch: Batch, cell: int, cells: Ints, row: int, count: int, skipped: int) -> None:
-    """The beliefs from `cell` on and the answers in `cells`, for each lane whose bit is not in `skipped`."""
-    pool, answers, target, conflicts = batch.pool, batch.answers, batch.target, batch.conflicts
-    for lane in range(count):
-        conflicts[row + lane] = 0
-    if not skipped and _side_by_side(sheet, batch, pool, count) and _side_by_side(sheet, batch, answers, count):
+def store_beliefs(sheet: Sheet, batch: Batch, frame: Frame, row: int, count: int, skipped: int) -> None:
+    """For each lane whose bit is not in `skipped`."""
+    pool, cell = batch.pool[:, frame.pool_start : frame.pool_start + frame.row_size], frame.after
+    if not skipped and _side_by_side(sheet, batch, pool, count):
         for entry in range(pool.shape[1]):
             copy_out(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
+        return
+    for lane in range(count):
+        slot = batch.target[row + lane]
+        if slot != NOWHERE and not skipped >> lane & 1:
+            for entry in range(pool.shape[1]):
+                pool[slot, entry] = sheet[cell + entry, lane]
+
+
+@kernel
+def store_answers(sheet: Sheet, batch: Batch, answers: Matrix, cells: Ints, row: int, count: int) -> None:
+    if _side_by_side(sheet, batch, answers, count):
         for question in range(len(cells)):
             copy_out(sheet, cells[question], answers, row + question * (answers.strides[1] // 8))
         return
     for lane in range(count):
-        if skipped >> lane & 1:
-            continue
-        slot = target[row + lane]
-        if slot != NOWHERE:
-            for entry in range(pool.shape[1]):
-                pool[slot, entry] = sheet[cell + entry, lane]
         for question in range(len(cells)):
             answers[row + lane, question] = sheet[cells[question], lane]

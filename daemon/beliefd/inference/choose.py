@@ -1,15 +1,134 @@
-"""Picks the method from the structure of the network."""
+"""Picks a method for each independent part of a network, from its structure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
-from beliefd.inference.discrete.plan import plan_junction_tree
-from beliefd.inference.engine import Engine
+from beliefd.inference.discrete.clusters import estimate, exact_clusters
+from beliefd.inference.discrete.plan import check_sensors, plan_boyen_koller, plan_discrete, plan_junction_tree
+from beliefd.inference.engine import Engine, Part
+from beliefd.inference.forecast.plan import cost_of_paths
+from beliefd.inference.job import Job, Purpose, UnsuitedError
+from beliefd.inference.kalman.linear import nonlinearity
 from beliefd.inference.kalman.plan import plan_kalman
+from beliefd.inference.particles.plan import plan_particles
+from beliefd.inference.parts import independent_parts, share_out
+from beliefd.inference.switching.plan import plan_switching
+from beliefd.inference.unscented.plan import plan_unscented
 from beliefd.model.terms import Value
 from beliefd.network.network import Network
 
+# Small parts of one kind share a method, which is quicker than a call for each.
+_MOST_POOLED_COST = 100_000  # of a discrete part
+_MOST_POOLED_LINEAR = 8  # continuous variables in all
 
-def plan_engine(network: Network, questions: Sequence[Value]) -> Engine:
+
+def plan_engine(network: Network, questions: Sequence[Value], purpose: Purpose = Purpose.FILTER) -> Engine:
     """An engine whose answers are `questions`, in order. Raises `BadFileError` if no method fits."""
-    discrete = any(network.states(node.children[0]) for node in network.later.nodes)
-    return plan_junction_tree(network, questions) if discrete else plan_kalman(network, questions)
+    groups = independent_parts(network, questions) or [[]]
+    if network.model.inference.method == "auto" and purpose is not Purpose.MOST_LIKELY:
+        groups = _pooled(network, groups, questions)
+    asked = share_out(network, groups, questions)
+    parts: list[Part] = []
+    refusals: list[str] = []
+    for index, (group, own) in enumerate(zip(groups, asked, strict=True)):
+        shares, is_last = sum(map(len, asked[:index])), index == len(groups) - 1
+        start = sum(part.method.frame.row_size for part in parts)
+        job = Job(
+            network.only(group), tuple(own), purpose, not parts, start, -1 if is_last else shares, shares * is_last
+        )
+        part = _as_asked(job, refusals)
+        names = tuple(name for name in group if name in network.model.variables)
+        parts.append(replace(part, variables=names, forecast_cost=cost_of_paths(part.method.frame.paths)))
+    if len(refusals) == len(parts):
+        raise _refusal(network, refusals[0])
+    return Engine(tuple(parts))
+
+
+def _as_asked(job: Job, refusals: list[str]) -> Part:
+    """A method that the model names need not suit a part that has an exact one."""
+    method = job.network.model.inference.method
+    if method == "auto":
+        return _best(job)
+    reasons = []
+    for plan in (_BY_NAME[method], _BY_NAME["exact"]):
+        try:
+            part = plan(job)
+        except UnsuitedError as error:
+            reasons.append(str(error))
+        else:
+            refusals += reasons
+            return part
+    raise _refusal(job.network, reasons[0])
+
+
+def _structural(job: Job, exact: bool = False) -> Part:
+    """The one method besides particles that suits the kinds of variable."""
+    if not any(job.network.sizes.values()) and (job.latent or _is_linear(job)):
+        return plan_kalman(job)
+    if not job.latent:
+        return plan_junction_tree(job) if exact else plan_discrete(job)
+    part = plan_switching(job)
+    if exact and not part.is_exact:
+        raise UnsuitedError("modes that switch over time make the belief a mixture that grows without end")
+    return part
+
+
+_BY_NAME: dict[str, Callable[[Job], Part]] = {
+    "exact": partial(_structural, exact=True),
+    "junction_tree": plan_junction_tree,
+    "boyen_koller": plan_boyen_koller,
+    "kalman": plan_kalman,
+    "switching": plan_switching,
+    "unscented": plan_unscented,
+    "particles": partial(plan_particles, reason="the model asks for them"),
+}
+
+
+def _best(job: Job) -> Part:
+    try:
+        return _structural(job)
+    except UnsuitedError as error:
+        reason = str(error)
+    advice = "Split the model, or give its variables fewer parents or states."
+    # Particles need time to find their way. A wide static network would get only a blind guess.
+    if job.network.model.step is None and not job.latent:
+        raise job.network.model.place.error(f"no filter suits this model: {reason}. {advice}")
+    try:
+        return plan_particles(job, reason)
+    except UnsuitedError as error:
+        causes = reason if str(error) == reason else f"{reason}, and {error}"
+        raise job.network.model.place.error(f"no filter suits this model: {causes}.") from None
+
+
+def _refusal(network: Network, reason: str) -> Exception:
+    inference = network.model.inference
+    return inference.place.error(f'the method "{inference.method}" does not suit this model: {reason}.')
+
+
+def _is_linear(job: Job) -> bool:
+    return not any(nonlinearity(node, job.latent) for node in job.network.nodes)
+
+
+def _pooled(network: Network, groups: list[list[str]], questions: Sequence[Value]) -> list[list[str]]:
+    discrete, linear, others, size = list[str](), list[str](), list[list[str]](), 0
+    for group in groups:
+        job = Job(network.only(group), tuple(questions))
+        if not job.latent and _is_small(job):
+            discrete += group
+        elif _is_linear(job) and size + len(job.latent) <= _MOST_POOLED_LINEAR:
+            linear, size = linear + group, size + len(job.latent)
+        else:
+            others.append(group)
+    if not any(map(network.states, discrete)) and linear and _is_linear(Job(network.only(discrete), ())):
+        discrete, linear = [], discrete + linear
+    return [group for group in (discrete, linear, *others) if group] or [[]]
+
+
+def _is_small(job: Job) -> bool:
+    """Whether a junction tree will surely do."""
+    try:
+        check_sensors(job.network, job.network.nodes)
+    except UnsuitedError:
+        return False
+    return estimate(job.network, exact_clusters(job.network, job.carried)) <= _MOST_POOLED_COST

@@ -1,133 +1,87 @@
-"""The expected value of an expression under the belief, as arithmetic on an engine's answers."""
+"""Averages under a belief in which the discrete variables are independent of the normal ones.
 
+That is every belief given its switching modes, or given a particle. An average becomes arithmetic on `Probability`,
+`Mean` and `Covariance`, which a method has in its cells.
+"""
+
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-import numpy as np
+from beliefd.inference.normal_average import Covariance, normal_average
+from beliefd.inference.questions import Expected, States, Variance, averages_in
+from beliefd.model.conditionals import MAX_ENTRIES
+from beliefd.model.terms import Name, Operation, Term, Value, apply, names_in, substitute, substitute_each
+from beliefd.network.network import Network
 
-from beliefd.inference.questions import Covariance, Mean, Probability
-from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
-from beliefd.model.terms import Name, Value, apply, names_in, where
-from beliefd.network.network import Network, Node
-
-# So many standard deviations out, a normal distribution has no mass left in double precision.
-_EDGE = 40.0
+_MOST_CASES_AT_ONCE = 256  # a sum over more joint states than this is averaged term by term
 
 
-def expectation(network: Network, node: Node) -> Value:
-    """Of a node whose leaves are single values. Exact: it uses the joint belief."""
-    node = node.tabulated(network.sizes)
-    parents = tuple(parent.name for parent in node.parents)
+@dataclass(frozen=True)
+class Probability(Term):
+    """That the discrete variables are, together, in these states."""
+
+    variables: tuple[str, ...]
+    states: tuple[int, ...]
+
+
+def resolved(network: Network, questions: Iterable[Value]) -> list[Value]:
+    listed = list(questions)
+    averages = {
+        term: mean_of(network, term) if isinstance(term, Expected) else variance_of(network, term)
+        for term in averages_in(listed)
+    }
+    return substitute_each(listed, averages)
+
+
+def mean_of(network: Network, question: Expected | Variance) -> Value:
+    when = question.when if isinstance(question, Expected) else ()
+    return sum((_average(network, part, when) for part in _addends(network, question.value)), start=0.0)
+
+
+def variance_of(network: Network, question: Variance) -> Value:
+    value = question.value
+    if isinstance(value, Name) and value.name in network.sizes and not network.states(value.name):
+        return Covariance((value.name, value.name))
+    deviations = [part - _average(network, part, ()) for part in _addends(network, value) if _uncertain(network, part)]
+    return sum((_average(network, a * b, ()) for a in deviations for b in deviations), start=0.0)
+
+
+def _uncertain(network: Network, value: Value) -> list[Name]:
+    return [name for name in names_in([value]) if name.name in network.sizes]
+
+
+def _cases(network: Network, value: Value) -> int:
+    return math.prod(network.states(name.name) or 1 for name in _uncertain(network, value))
+
+
+def _addends(network: Network, value: Value) -> Iterator[Value]:
+    pending = [value]
+    while pending:
+        match part := pending.pop():
+            case Operation("add" | "subtract" as sign, (a, b)) if _cases(network, part) > _MOST_CASES_AT_ONCE:
+                pending += [a, b if sign == "add" else -b]
+            case _:
+                yield part
+
+
+def _average(network: Network, value: Value, when: States) -> Value:
+    if _cases(network, value) > MAX_ENTRIES:
+        names = ", ".join(map(str, _uncertain(network, value)))
+        raise network.model.place.error(f"averaging over {names} at once is past the limit of {MAX_ENTRIES:,} cases.")
+    choices = {name.name: range(size) for name in names_in([value]) if (size := network.states(name.name))}
+    certain: Value = 1.0
+    for name, state in when:
+        if name in network.sizes:
+            choices[name] = range(state, state + 1)
+        else:
+            certain *= apply("equal", Name(name), state)
+    variables = tuple(sorted(choices))
     total: Value = 0.0
-    try:
-        for states in np.ndindex(node.leaves.shape):
-            chance = Probability(parents, states) if parents else 1.0
-            total += chance * _under_normal(network, node.leaves.item(states))
-    except NotPolynomialError as error:
-        raise node.place.error(
-            f"this version of beliefd cannot average {error} over a continuous belief. It can do polynomials,"
-            " and thresholds (if, min, max, abs) on one linear combination of variables."
-        ) from None
-    return total
-
-
-def mean_and_sd(network: Network, name: str) -> tuple[Value, Value]:
-    """Of a continuous variable, also one that merely names an expression."""
-    if Name(name) not in network.known:
-        return Mean(name), apply("sqrt", Covariance((name, name)))
-    value = network.known[Name(name)]
-    node = Node("value", (), (), np.array(value, dtype=object), network.model.variables[name].place)
-    mean = expectation(network, node)
-    variance = expectation(network, replace(node, leaves=np.array((value - mean) * (value - mean), dtype=object)))
-    return mean, apply("sqrt", apply("max", variance, 0.0))
-
-
-def _under_normal(network: Network, value: Value) -> Value:
-    # Each variable is written as its mean plus a deviation, so that large means do not cancel.
-    uncertain = [name for name in names_in([value]) if network.model.is_uncertain(name)]
-    polynomial = expand(value, {name: {ONE: Mean(name.name), just(name): 1.0} for name in uncertain})
-    return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
-
-
-def _covariance(a: Name, b: Name) -> Value:
-    return Covariance((min(a.name, b.name), max(a.name, b.name)))
-
-
-def _moment(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Value:
-    """E[∏ deviations × ∏ conditions], for jointly normal deviations of mean zero.
-
-    The conditions bound one standard normal t. Each deviation is g t plus a part independent of t,
-    whose moments follow Isserlis' theorem.
-    """
-    direction, low, high = _interval(conditions)
-    along = {name: sum((_covariance(name, k) * w for k, w in direction.items()), start=0.0) for name in deviations}
-    densities: list[Value] = [apply("exp", -0.5 * end * end) * (2 * math.pi) ** -0.5 for end in (low, high)]
-
-    @cache
-    def truncated(power: int) -> Value:
-        """E[tᵖ; low < t < high]."""
-        if power == 0:
-            side = where(apply("less", 0.0, low), 1.0, -1.0)  # take the difference in the nearer tail
-            tails = [apply("erfc", side * end * 0.5**0.5) for end in (low, high)]
-            return 0.5 * side * (tails[0] - tails[1])
-        ends: list[Value] = [
-            apply("power", end, power - 1) * density for end, density in zip((low, high), densities, strict=True)
-        ]
-        inner: Value = (power - 1) * truncated(power - 2) if power > 1 else 0.0
-        return ends[0] - ends[1] + inner
-
-    @cache
-    def moment(names: tuple[Name, ...], power: int) -> Value:
-        if not names:
-            return truncated(power)
-        head, rest = names[0], names[1:]
-        total = along[head] * moment(rest, power + 1)
-        for i, other in enumerate(rest):
-            total += (_covariance(head, other) - along[head] * along[other]) * moment(rest[:i] + rest[i + 1 :], power)
-        return total
-
-    return moment(deviations, 0)
-
-
-def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value, Value]:
-    """The conditions as low < t < high, where t = Σ weight × deviation is standard normal."""
-    low: Value = -_EDGE
-    high: Value = _EDGE
-    if not conditions:
-        return {}, low, high
-    forms = [_linear(condition) for condition in conditions]
-    weights = forms[0][1]
-    if len(weights) == 1:
-        weights = dict.fromkeys(weights, 1.0)
-    variance = sum(_covariance(a, b) * weights[a] * weights[b] for a in weights for b in weights)
-    sd = apply("sqrt", apply("max", variance, 1e-290))
-    for offset, other in forms:
-        scale = _ratio(other, weights)
-        end = apply("min", apply("max", apply("divide", -offset, scale * sd), -_EDGE), _EDGE)
-        # What is exactly 0 is not above 0.
-        is_certain = apply("less", apply("abs", scale * sd), 1e-140)
-        rises = where(is_certain, 1.0, apply("less", 0.0, scale))
-        end = where(is_certain, where(apply("less", 0.0, offset), -_EDGE, _EDGE), end)
-        low, high = where(rises, apply("max", low, end), low), where(rises, high, apply("min", high, end))
-    return {name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high)
-
-
-def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:
-    polynomial = condition.polynomial
-    if any(len(names) > 1 for names, _ in polynomial):
-        raise NotPolynomialError("a threshold on something nonlinear")
-    return polynomial.get(ONE, 0.0), {names[0]: part for (names, _), part in polynomial.items() if names}
-
-
-def _ratio(weights: dict[Name, Value], reference: dict[Name, Value]) -> Value:
-    if len(reference) == 1 and weights.keys() == reference.keys():
-        return next(iter(weights.values()))
-    if weights == reference:
-        return 1.0
-    ratios = [apply("divide", weights.get(name, 0.0), reference.get(name, 0.0)) for name in weights | reference]
-    numbers = [ratio for ratio in ratios if isinstance(ratio, float) and math.isfinite(ratio) and ratio]
-    if len(numbers) < len(ratios) or not all(math.isclose(ratio, numbers[0]) for ratio in numbers):
-        raise NotPolynomialError("thresholds on different variables at once")
-    return numbers[0]
+    for states in itertools.product(*map(choices.__getitem__, variables)):
+        case = substitute(value, {Name(name): float(state) for name, state in zip(variables, states, strict=True)})
+        total += (Probability(variables, states) if variables else 1.0) * normal_average(
+            case, _uncertain(network, case)
+        )
+    return certain * total

@@ -6,18 +6,20 @@ as digits in base 4.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.lanes import TILE
 from beliefd.compiled.record import Floats, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet
-from beliefd.inference.layout import Layout, Program
-from beliefd.inference.questions import LogLikelihood
-from beliefd.model.terms import Name, Term, Value, where
-from beliefd.network.network import Network, Reading, Slice
+from beliefd.inference.forecast.paths import Paths
+from beliefd.inference.forecast.plan import Mixture, PathPlan
+from beliefd.inference.job import Job, Share
+from beliefd.inference.layout import Instructions, Layout, Program, Site
+from beliefd.inference.questions import EffectiveSampleSize, LogLikelihood
+from beliefd.model.terms import Name, Term, Value, substitute_each, where
+from beliefd.network.network import Reading, Slice
 
 CONFLICT_SDS = 20.0
 LARGEST_READING = 1e100
@@ -41,14 +43,21 @@ class Frame(Record):
     first: Phase
     later: Phase
     silent: Phase
+    paths: Paths
     input_columns: Ints
     defaults: Floats
     reading_count: int
     strike_words: int
     row_size: int
+    # Its place among the parts of an engine:
+    leads: bool
+    pool_start: int
+    share_start: int  # below 0 for the last part, which gives the answers
+    has_future: int  # in a pass backward: whether the slice after this one has just been revised
     # First cells:
     readings: int
-    constants: int
+    key: int  # the constants follow it
+    shares: int
     before: int
     after: int
     log_likelihood: int
@@ -70,58 +79,63 @@ class Frame(Record):
 class FramePlan:
     """Lays out the common cells. A method adds its own through `layout`, and then calls `frame`."""
 
-    def __init__(self, network: Network, questions: Sequence[Value], belief_size: int, extra: int = 0) -> None:
+    def __init__(self, job: Job, belief_size: int, extra: int = 0) -> None:
         """The pool keeps `belief_size` cells of belief. The one after the update may use `extra` more."""
-        self._network, self._questions = network, questions
+        self._job, self._network = job, job.network
         self.layout = layout = Layout()
-        inputs, count = network.model.inputs, len(network.readings)
+        inputs, count = self._network.model.inputs, len(self._network.readings)
         self._strike_words = math.ceil(count / STRIKES_PER_WORD)
         self._row_size = len(inputs) + self._strike_words + belief_size
-        self._cells = {name: layout.cells(count) for name in ("readings", "insistent", "suspected")}
-        self._cells |= {"constants": layout.cells(len(network.own)), "log_likelihood": layout.cells(1)}
-        self._cells |= {"before": layout.cells(self._row_size), "after": layout.cells(self._row_size + extra)}
-        self.log_likelihood = self._cells["log_likelihood"]
-        self.belief_before = self._cells["before"] + self._row_size - belief_size
-        self.belief_after = self._cells["after"] + self._row_size - belief_size
-        self.readings = {name: self._cells["readings"] + column for column, name in enumerate(network.readings)}
-        self._given: dict[Term, int] = {LogLikelihood(): self.log_likelihood}
-        self._given |= {Reading(name): cell for name, cell in self.readings.items()}
-        self._given |= {Name(name): self._cells["constants"] + i for i, name in enumerate(network.own)}
-        self._given |= {Name(name, prev=True): self._cells["before"] + i for i, name in enumerate(inputs)}
-        self._given |= {Name(name): self._cells["after"] + i for i, name in enumerate(inputs)}
+        sizes = dict.fromkeys(("readings", "insistent", "suspected"), count)
+        sizes |= {"key": 1 + len(self._network.own), "shares": job.shares, "log_likelihood": 1}
+        sizes |= {"before": self._row_size, "after": self._row_size + extra}
+        self._cells = cells = {name: layout.cells(size) for name, size in sizes.items()}
+        readings = {name: cells["readings"] + column for column, name in enumerate(self._network.readings)}
+        start = self._row_size - belief_size
+        self.site = Site(layout, readings, cells["before"] + start, cells["after"] + start)
+        # What is certain in a tick:
+        self.certain: dict[Term, int] = {Reading(name): cell for name, cell in readings.items()}
+        self.certain |= {Name(name): cells["key"] + 1 + i for i, name in enumerate(self._network.own)}
+        self.certain |= {Name(name, prev=True): cells["before"] + i for i, name in enumerate(inputs)}
+        self.certain |= {Name(name): cells["after"] + i for i, name in enumerate(inputs)}
+        self._paths = PathPlan(job, layout, self.certain)
+
+    def program(self) -> Program:
+        return Program(self.layout, self.certain)
 
     def prepare(self, network_slice: Slice) -> Program:
-        program = Program(self.layout, self._given)
+        program = self.program()
         # Keeping a value checks it.
         program.block([where(network_slice.valid, 1.0, math.nan), *map(Name, self._network.model.inputs)])
         return program
 
-    def phase(self, prepare: Program, found: Mapping[Term, int] | None) -> Phase:
-        """`found` says where the method leaves what it was asked; None for a phase that answers nothing."""
-        finish = Program(self.layout, self._given | dict(found or {}))
-        answers = [] if found is None else [finish.cell(question) for question in self._questions]
-        return Phase(prepare=prepare.instructions(), finish=finish.instructions(), answers=np.array(answers, np.int64))
+    def phase(self, prepare: Instructions, answers: Iterable[Value] = ()) -> Phase:
+        """`answers` are the job's questions, with the method's cells in place of what it was asked."""
+        finish = self.program().leaves({LogLikelihood(): self._cells["log_likelihood"]} | self._paths.answers)
+        finish.leaves({Share(index): self._cells["shares"] + index for index in range(self._job.shares)})
+        cells = np.array(
+            [finish.cell(a) for a in substitute_each(answers, {EffectiveSampleSize(): math.inf})], np.int64
+        )
+        return Phase(prepare=prepare, finish=finish.instructions(), answers=cells)
 
-    def frame(self, first: Phase, later: Phase, silent: Phase) -> Frame:
-        model, size = self._network.model, self.layout.size
+    def frame(self, first: Phase, later: Phase, silent: Phase, belief: Mixture, tiled: bool = True) -> Frame:
+        model, job, layout = self._network.model, self._job, self.layout
         return Frame(
-            lane=np.zeros(size),
-            tile=_aligned_zeros(size * TILE if size <= _MAX_TILE_CELLS else 0),
-            shared=np.array(self.layout.shared, float),
+            lane=np.zeros(layout.size),
+            tile=layout.tile() if tiled and layout.size <= _MAX_TILE_CELLS and not job.looks_back else np.zeros(0),
+            shared=np.array(layout.shared, float),
             first=first,
             later=later,
             silent=silent,
+            paths=self._paths.paths(belief),
             input_columns=np.array([self._network.readings.index(name) for name in model.inputs], np.int64),
             defaults=np.array([model.variables[name].default for name in model.inputs], float),
-            reading_count=len(self.readings),
+            reading_count=len(self._network.readings),
             strike_words=self._strike_words,
             row_size=self._row_size,
+            leads=job.leads,
+            pool_start=job.pool_start,
+            share_start=job.share_start,
+            has_future=0,
             **self._cells,
         )
-
-
-def _aligned_zeros(count: int) -> Floats:
-    """Starts on a cache line, so that no vector straddles two."""
-    memory = np.zeros(count + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + count]

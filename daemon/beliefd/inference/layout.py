@@ -1,13 +1,36 @@
 """Plans a sheet: which cells hold what, and the programs that fill them."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.compiled.lanes import TILE
 from beliefd.compiled.sheet import SHARED
 from beliefd.inference.program import INSTRUCTIONS, SPARE_CELL
-from beliefd.model.terms import Operation, Term, Value, walk
+from beliefd.model.terms import Operation, Term, Value, Values, walk
+
+Instructions = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Cell(Term):
+    """Whatever a cell holds when the program runs."""
+
+    index: int
+
+
+def cells_from(start: int, *shape: int) -> Values:
+    return np.array([Cell(start + offset) for offset in range(math.prod(shape))], dtype=object).reshape(shape)
+
+
+def table_of(rows: Iterable[Iterable[int]], columns: int) -> NDArray[np.int64]:
+    """Keeps its shape even if it is empty."""
+    listed = list(rows)
+    return np.array(listed, np.int64).reshape(len(listed), columns)
 
 
 class Layout:
@@ -32,6 +55,22 @@ class Layout:
             self._singles[number] = self.share([number])
         return self._singles[number]
 
+    def tile(self) -> NDArray[np.float64]:
+        """Memory for a tile. It starts on a cache line, so that no vector straddles two."""
+        memory = np.zeros(self.size * TILE + 8)
+        start = -memory.ctypes.data % 64 // 8
+        return memory[start : start + self.size * TILE]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where on a sheet a belief is updated."""
+
+    layout: Layout
+    readings: Mapping[str, int]
+    before: int
+    after: int
+
 
 class Program:
     """Collects the instructions that compute terms from the leaves in `given`."""
@@ -45,6 +84,9 @@ class Program:
         if not isinstance(value, Term):
             return self._keep([value])
         for term in walk([value], self._cells):
+            if isinstance(term, Cell):
+                self._cells[term] = term.index
+                continue
             assert isinstance(term, Operation), f"{term} has no cell"
             self._cells[term] = self._layout.cells(1)
             self._emit(term.operation, self._cells[term], *map(self._reference, term.arguments))
@@ -60,16 +102,39 @@ class Program:
         """Cells that hold shared numbers."""
         return self._keep(list(self._layout.shared[reference + SHARED :][:count]))
 
-    def assign(self, cell: int, value: Value) -> None:
-        self._emit("keep", cell, self._reference(value))
+    def leaves(self, more: Mapping[Any, int]) -> "Program":
+        self._cells |= more
+        return self
 
-    def instructions(self) -> NDArray[np.int64]:
-        return np.array(self._instructions, np.int64).reshape(-1, 5)
+    def assign(self, cells: Iterable[int], values: Iterable[Value]) -> None:
+        """All at once, so the values may be in terms of those very cells. Unlike a block they may be infinite."""
+        sources = [self._reference(v if isinstance(v, Operation | float) else self._copy_of(v)) for v in values]
+        for cell, source in zip(cells, sources, strict=True):
+            self._emit("max", cell, source)
+
+    def instructions(self) -> Instructions:
+        return table_of(self._instructions, 5)
+
+    def split(self, *varying: Iterable[int]) -> list[Instructions]:
+        """What need run only once; then for each set of cells, what must run again when they change.
+
+        A later set changes more often than an earlier one.
+        """
+        levels = {cell: level for level, cells in enumerate(varying, start=1) for cell in cells}
+        parts: list[list[tuple[int, ...]]] = [[] for _ in range(len(varying) + 1)]
+        for instruction in self._instructions:
+            levels[instruction[1]] = level = max(levels.get(cell, 0) for cell in instruction[1:])
+            parts[level].append(instruction)
+        return [table_of(part, 5) for part in parts]
+
+    def _copy_of(self, value: Value) -> Cell:
+        self._emit("max", cell := self._layout.cells(1), self._reference(value))
+        return Cell(cell)
 
     def _keep(self, values: list[Value]) -> int:
         start = self._layout.cells(len(values))
         for offset, value in enumerate(values):
-            self.assign(start + offset, value)
+            self._emit("keep", start + offset, self._reference(value))
         return start
 
     def _reference(self, value: Value) -> int:

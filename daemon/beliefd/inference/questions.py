@@ -1,28 +1,73 @@
 """What an engine can be asked about a slice. Each is a term, so arithmetic on them is a question too."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from beliefd.model.terms import Term
+from beliefd.model.terms import Name, Term, Value, apply, names_in, substitute, walk
+from beliefd.network.network import Network
+
+States = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
-class Probability(Term):
-    """That the discrete variables are, together, in these states."""
+class Expected(Term):
+    """The average of what is `value` while the discrete variables are in these states, and 0 otherwise."""
 
-    variables: tuple[str, ...]
-    states: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Mean(Term):
-    variable: str
+    when: States
+    value: Value = 1.0
 
 
 @dataclass(frozen=True)
-class Covariance(Term):
-    variables: tuple[str, str]
+class Variance(Term):
+    value: Value
 
 
 @dataclass(frozen=True)
 class LogLikelihood(Term):
     """Of the slice's readings, given all earlier ones."""
+
+
+@dataclass(frozen=True)
+class EffectiveSampleSize(Term):
+    """How many particles of equal weight the belief is worth; infinite if it is not made of particles."""
+
+
+@dataclass(frozen=True)
+class Simulated(Term):
+    """From runs of the model: a quantile of the slices until an event, or with None its chance within the horizon."""
+
+    until: Value
+    horizon: int
+    quantile: float | None
+
+
+def expected(network: Network, value: Value, when: Mapping[str, int] = {}) -> Value:
+    """`Expected`, with whatever is certain taken out of it."""
+    value = substitute(value, {Name(name): float(state) for name, state in when.items()})
+    uncertain = tuple(sorted((name, state) for name, state in when.items() if name in network.sizes))
+    factor: Value = 1.0
+    for name in when.keys() - network.sizes.keys():
+        factor *= apply("equal", Name(name), when[name])
+    if any(name.name in network.sizes for name in names_in([value])):
+        return factor * Expected(uncertain, value)
+    return factor * value * (Expected(uncertain) if uncertain else 1.0)
+
+
+def variance(network: Network, value: Value) -> Value:
+    return Variance(value) if any(name.name in network.sizes for name in names_in([value])) else 0.0
+
+
+def averages_in(questions: Iterable[Value]) -> list[Expected | Variance]:
+    return [term for term in walk(questions) if isinstance(term, Expected | Variance)]
+
+
+def variables_of(network: Network, question: Term) -> list[str]:
+    """The uncertain variables that one question is about."""
+    match question:
+        case Expected(when, value):
+            names = [*(name for name, _ in when), *(name.name for name in names_in([value]))]
+        case Variance(value) | Simulated(value):
+            names = [name.name for name in names_in([value])]
+        case _:
+            names = []
+    return [name for name in dict.fromkeys(names) if name in network.sizes]

@@ -107,12 +107,18 @@ class Forecast:
     quantiles: tuple[float, ...]
     place: Place
 
+    @property
+    def labels(self) -> list[str]:
+        """What the quantiles are called in a report."""
+        return list(map(str, self.quantiles))
+
 
 @dataclass(frozen=True)
 class Inference:
     method: MethodName
     particles: int
     seed: int
+    clusters: list[list[str]]
     place: Place
 
 

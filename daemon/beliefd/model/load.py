@@ -95,7 +95,7 @@ class _ModelReader:
             decision=decision,
             utilities=utilities,
             forecasts=self._read_forecasts(),
-            inference=Inference(**dict(self._section.inference), place=self._document.place(("inference",))),
+            inference=self._read_inference(),
             publish=self._read_publish(),
             place=self._document.place(()),
         )
@@ -232,6 +232,16 @@ class _ModelReader:
                 self._define(name, "a forecast")
                 forecasts.append(read_forecast(name, section, self._document, self._scope, self._section.decisions))
         return tuple(forecasts)
+
+    def _read_inference(self) -> Inference:
+        section = self._section.inference
+        with self._document.checking(("inference", "clusters")):
+            discrete = [name for name, states in self._scope.states.items() if states and name in self._variables]
+            for name in {name for cluster in section.clusters for name in cluster} - {*discrete, *self._scope.broken}:
+                raise ValueError(not_one_of(name, "a discrete variable", discrete))
+            if section.clusters and section.method != "boyen_koller":
+                raise ValueError('clusters are for "method: boyen_koller".')
+        return Inference(**dict(section), place=self._document.place(("inference",)))
 
     def _read_publish(self) -> tuple[str, ...]:
         if self._section.publish is not None:

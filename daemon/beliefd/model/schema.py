@@ -99,6 +99,8 @@ class InferenceSection(Section):
     """How many, wherever the filter uses particles."""
     seed: int = Field(default=0, ge=0, lt=2**53)
     """Of the filter's random draws."""
+    clusters: list[list[Text]] = Field(default_factory=list)
+    """For `boyen_koller`: the groups of variables whose joint belief is kept. Any other variable is alone."""
 
 
 class ModelSection(Section):

@@ -177,20 +177,23 @@ def names_in(values: Iterable[Value]) -> list[Name]:
 def _rebuild(values: list[Value], known: Mapping[Any, Any], operate: Callable[..., Any]) -> list[Any]:
     results: dict[Value, Any] = {}
     for term in walk(values):
-        if isinstance(term, Operation):
+        if isinstance(term, Operation) and term not in known:
             results[term] = operate(term.operation, *(results.get(a, a) for a in term.arguments))
         else:
             results[term] = known.get(term, term)
     return [results.get(value, value) for value in values] if results else values
 
 
-def substitute(value: Value, known: Mapping[Name, Value]) -> Value:
-    result: Value = _rebuild([value], known, apply)[0]
-    return result
+def substitute(value: Value, known: Mapping[Any, Value]) -> Value:
+    return substitute_each([value], known)[0]
+
+
+def substitute_each(values: Iterable[Value], known: Mapping[Any, Value]) -> list[Value]:
+    return _rebuild(list(values), known, apply)
 
 
 def substitute_all(values: Values, known: Mapping[Any, Value]) -> Values:
-    return np.array(_rebuild(list(values.flat), known, apply), dtype=object).reshape(values.shape)
+    return np.array(substitute_each(values.flat, known), dtype=object).reshape(values.shape)
 
 
 def evaluate(value: Value, known: Mapping[Name, Any]) -> NDArray[np.float64]:

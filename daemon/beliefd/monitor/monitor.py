@@ -1,5 +1,7 @@
 """One model watching its assets. `run` and `replay` are thin shells around this."""
 
+import hashlib
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,11 +48,12 @@ class Outcome(NamedTuple):
     conflict: NDArray[np.bool_]  # (at least updates, readings), for the updates that are `troubled`
     silent: NDArray[np.bool_]
     dropped: list[Dropped]
+    path: NDArray[np.int64] | None = None  # (updates, discrete variables): the most likely states, in hindsight
 
     def rows(self, chosen: NDArray[np.int64]) -> "Outcome":
         """A copy of some of the updates."""
         arrays: list[Any] = [array.take(chosen, axis=0) for array in self[:4]]  # far quicker than indexing
-        return Outcome(arrays[0], arrays[1], arrays[2], arrays[3], [])
+        return Outcome(arrays[0], arrays[1], arrays[2], arrays[3], [], None if self.path is None else self.path[chosen])
 
 
 def assess(model: Model, settings: Settings) -> Assessment:
@@ -79,6 +82,7 @@ class Monitor:
             advised=np.zeros(0, np.int64),
         )
         self._capacity = self._messages_until_tidying = 0
+        self._keyed = 0 if self.assessment.engine.draws else sys.maxsize  # assets whose draws have a key
         self._make_room(0)
         self._advance = self.assessment.engine.advance
         self._place = specialise(place, timeline, self.nothing.messages, np.zeros((2, 2)))
@@ -100,6 +104,8 @@ class Monitor:
         self._messages_until_tidying -= len(readings.messages)
         if self._messages_until_tidying < 0 or len(self.assets) > self._capacity:
             self._make_room(len(readings))
+        if len(self.assets) > self._keyed:
+            self._key_new_assets()
         self._dropped = []
         if self._place(timeline, readings.messages, readings.values):
             self._set_aside(readings)
@@ -125,6 +131,16 @@ class Monitor:
     def next_due(self) -> int:
         """When to tick even if nothing arrives, because an asset may be stale by then."""
         return self._timeline.next_due
+
+    @property
+    def by_asset(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The constants and the keys that the engine is given."""
+        return self._batch.constants, self._batch.keys
+
+    def slice_readings(self, outcome: Outcome) -> NDArray[np.float64]:
+        """(updates, readings): what the slices of this tick's outcome held."""
+        readings: NDArray[np.float64] = self._timeline.window.rows[outcome.updates["row"]]
+        return readings
 
     def tally(self) -> dict[str, int]:
         """How many messages have met each fate."""
@@ -166,11 +182,19 @@ class Monitor:
             timeline.window.make_room(capacity)
             self._adviser.grow(capacity, "advised")
             self._batch.constants = self._constants(capacity)
+            self._batch.grow(capacity * self.assessment.engine.draws, "keys")
         if timeline.seen.count + messages >= timeline.seen.limit:
             timeline.seen.make_room(timeline.window, messages)
         if messages > len(timeline.verdicts):
             timeline.grow(messages, "verdicts")
         self._messages_until_tidying = min(timeline.seen.limit - timeline.seen.count, len(timeline.verdicts)) - messages
+
+    def _key_new_assets(self) -> None:
+        """By name, so that the order in which assets appear changes no draw."""
+        for asset in range(self._keyed, len(self.assets)):
+            digest = hashlib.sha256(self.assets.names[asset].encode(errors="replace")).digest()
+            self._batch.keys[asset] = int.from_bytes(digest[:6])
+        self._keyed = len(self.assets)
 
     def _constants(self, capacity: int) -> NDArray[np.float64]:
         """(assets, own constants). An asset that is not listed has the model's."""

@@ -59,7 +59,13 @@ class Reporter:
 
     def lines(self, outcome: Outcome) -> bytes:
         """The reports as JSON Lines."""
-        return b"}\n".join([*(found[0] for found in self.reports(outcome)), b""])
+        reports = [found[0] for found in self.reports(outcome)]
+        if outcome.path is not None:
+            variables = [self._monitor.model.variables[name] for name in self._monitor.assessment.discrete]
+            for index, states in enumerate(outcome.path.tolist()):
+                named = {variable.name: variable.states[s] for variable, s in zip(variables, states, strict=True)}
+                reports[index] += b',"most_likely":' + _encode(named)
+        return b"}\n".join([*reports, b""])
 
     def advice(self, outcome: Outcome, index: int) -> bytes:
         monitor, update = self._monitor, outcome.updates[index]
@@ -84,6 +90,12 @@ class Reporter:
         }
         shape = {"monitor": monitor.name, "asset": _GAP, "time": _GAP, "stale": stale, "belief": belief}
         shape["log_likelihood"] = _GAP
+        if monitor.assessment.effective_sample_size is not None:
+            shape["effective_sample_size"] = _GAP
+        if forecasts := monitor.model.forecasts:
+            shape["forecasts"] = {
+                found.name: {"quantiles": dict.fromkeys(found.labels, _GAP), "probability": _GAP} for found in forecasts
+            }
         if decision := monitor.model.decision:
             shape["decisions"] = {decision.name: {"best": best, "expected_utility": dict.fromkeys(self._options, _GAP)}}
         return _template(shape)

@@ -78,7 +78,7 @@ class Window(Record):
 
     @classmethod
     def empty(cls, engine: Engine, lateness: int, rows: int, combines: bool, holds: bool) -> "Window":
-        width = engine.method.frame.reading_count
+        width = engine.reading_count
         return cls(
             lateness=lateness,
             spacing=_spacing(lateness),

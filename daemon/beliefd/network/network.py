@@ -1,7 +1,7 @@
 """What engines are planned from: a model with its constants put in and its shorthand spelled out."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -89,9 +89,12 @@ class Network:
     first: Slice
     later: Slice
 
-    @property
+    @cached_property
     def nodes(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys((*self.first.nodes, *self.later.nodes)))
+
+    def slice(self, has_past: bool) -> Slice:
+        return self.later if has_past else self.first
 
     def states(self, name: str) -> int:
         return self.sizes.get(name, 0)
@@ -99,6 +102,16 @@ class Network:
     def parents(self, node: Node) -> list[Name]:
         """The uncertain variables that a node depends on."""
         return [name for name in node.names if name.name in self.sizes]
+
+    def ancestors(self, names: Iterable[str]) -> set[str]:
+        """These variables, and all that they come to depend on as time goes by."""
+        nodes = {child: node for node in self.later.nodes for child in node.children}
+        found, pending = set[str](), list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += [*nodes[name].children, *(parent.name for parent in self.parents(nodes[name]))]
+        return found
 
     def only(self, names: Collection[str]) -> "Network":
         """The network of these variables. To it, any other is known, like an input."""

@@ -43,7 +43,7 @@ class MonitorConfig:
         if self.model.variables[name].role is not Role.OBSERVED:
             return False
         found = next(conditional for conditional in self.model.later if name in conditional.children)
-        if found.kind == "normal":
+        if found.kind not in ("table", "mean_time_to"):
             return not found.is_exact_number
         return bool(found.given) and any(entry not in (0.0, 1.0) for entry in found.leaves.flat)
 

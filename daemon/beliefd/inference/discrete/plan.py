@@ -1,175 +1,199 @@
-"""From a discrete network to the tables, sensors and schedules of its junction trees."""
+"""From a discrete network to its junction trees: exact if that is affordable, and with clusters if not."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
 
-import numpy as np
-
-from beliefd.files.problems import BadFileError, Problem
-from beliefd.inference.discrete.emit import emit_schedule
-from beliefd.inference.discrete.method import JunctionTree, Stage
-from beliefd.inference.discrete.sensors import Sensors
-from beliefd.inference.discrete.tree import Scope, Table, Tree
-from beliefd.inference.engine import Engine
-from beliefd.inference.frame import FramePlan, Phase
-from beliefd.inference.layout import Program
-from beliefd.inference.questions import Mean, Probability
-from beliefd.model.terms import Name, Value, Values, apply, names_in, walk
-from beliefd.network.network import Network, Node, Reading, Slice
-from beliefd.network.normal import is_correlated
+from beliefd.inference.discrete.clusters import clusters_of, estimate, exact_clusters, narrow_clusters
+from beliefd.inference.discrete.hindsight import BestPath, Smoother
+from beliefd.inference.discrete.method import JunctionTree
+from beliefd.inference.discrete.sensor_plan import variances_of
+from beliefd.inference.discrete.stages import Clusters, StagePlan, plan_tables, scopes_asked
+from beliefd.inference.discrete.tree import ONE, Table, Tree, cost_of, size_of
+from beliefd.inference.discrete.update import Stage
+from beliefd.inference.engine import Part
+from beliefd.inference.expectation import Probability, resolved
+from beliefd.inference.forecast.plan import Mixture
+from beliefd.inference.frame import FramePlan
+from beliefd.inference.job import Job, Purpose, UnsuitedError
+from beliefd.inference.layout import Cell, Program, table_of
+from beliefd.inference.parts import connected
+from beliefd.model.conditionals import MAX_ENTRIES
+from beliefd.model.terms import Name, Term, Value, apply, substitute_each, walk
+from beliefd.network.network import Network, Node, Slice
 
 MAX_COST = 100_000_000  # multiplications in one update; it also bounds the memory, at about 2 GB
+_MOST_WORTH_EXACTNESS = 20_000_000
 _MOST_STATES_TO_LEAP = 128
 
 
-def plan_junction_tree(network: Network, questions: Sequence[Value]) -> Engine:
-    _refuse_continuous_unknowns(network, questions)
-    return _Planner(network, questions).engine()
+def plan_junction_tree(job: Job) -> Part:
+    _check_discrete(job)
+    clusters = exact_clusters(job.network, job.carried)
+    _check_cost("exact filtering", _estimate(job, clusters))
+    return _Planner(job, clusters, True).part("every hidden variable is discrete")
 
 
-def _refuse_continuous_unknowns(network: Network, questions: Sequence[Value]) -> None:
-    nodes = [*network.first.nodes, *network.later.nodes]
-    used = {name.name for node in nodes for name in names_in(node.leaves.flat)}
-    used |= {term.variable for term in walk(questions) if isinstance(term, Mean)}
-    problems = []
-    for node in (found for found in nodes if not network.states(found.children[0])):
-        name = node.children[0]
-        if name not in network.readings:
-            cause = "it is continuous and hidden"
-        elif any(variance == 0.0 for variance in _variances(node.leaves).flat):
-            cause = "it is a continuous sensor without noise"
-        elif used & set(node.children):
-            cause = "it is a continuous sensor that something else depends on"
-        else:
-            continue
-        message = f"{cause}, in a model with discrete variables. This version of beliefd has no filter for that."
-        problems.append(Problem(network.model.variables[name].place, message))
-    if problems:
-        raise BadFileError(problems)
+def plan_boyen_koller(job: Job) -> Part:
+    _check_discrete(job)
+    chosen = job.network.model.inference.clusters
+    if chosen:
+        clusters = clusters_of(job.network, connected(job.carried, chosen))
+    else:
+        clusters = narrow_clusters(job.network, job.carried, scopes_asked(resolved(job.network, job.questions)))
+    _check_cost("filtering even by clusters", _estimate(job, clusters))
+    exact = exact_clusters(job.network, job.carried)
+    if set(map(frozenset, clusters.scopes)) == set(map(frozenset, exact.scopes)):
+        return _Planner(job, clusters, True).part("every hidden variable is discrete")
+    return _Planner(job, clusters, False).part(f"the exact belief would have {Decimal(exact.size):.2g} states")
+
+
+def plan_discrete(job: Job) -> Part:
+    _check_discrete(job)
+    clusters = exact_clusters(job.network, job.carried)
+    cost = _estimate(job, clusters)
+    if cost <= _MOST_WORTH_EXACTNESS or not job.carried:
+        _check_cost("exact filtering", cost)
+        return _Planner(job, clusters, True).part("every hidden variable is discrete")
+    try:
+        part = plan_boyen_koller(job)
+    except UnsuitedError:
+        if cost > MAX_COST:
+            raise
+    else:
+        if part.is_exact or cost > MAX_COST or 4 * part.cost < cost:
+            return part
+    return plan_junction_tree(job)
+
+
+def check_sensors(network: Network, nodes: Sequence[Node]) -> None:
+    """That each can be a table of likelihoods."""
+    for node in nodes:
+        if node.kind == "normal" and any(variance == 0.0 for variance in variances_of(node).flat):
+            raise UnsuitedError(f"{node.children[0]} is a continuous sensor without noise")
+        parents = [name for name in network.parents(node) if network.states(name.name)]
+        if (cases := size_of(parents, network.sizes)) > MAX_ENTRIES // 16 and parents != list(node.parents):
+            raise UnsuitedError(f"{node.children[0]} depends on {Decimal(cases):.2g} joint states")
+
+
+def _check_discrete(job: Job) -> None:
+    if job.latent:
+        raise UnsuitedError(f"it needs a belief about {job.latent[0]}, which is continuous")
+    check_sensors(job.network, job.network.nodes)
+
+
+def _estimate(job: Job, clusters: Clusters) -> int:
+    return estimate(job.network, clusters, scopes_asked(resolved(job.network, job.questions)))
+
+
+def _check_cost(what: str, cost: int) -> None:
+    if cost > MAX_COST:
+        raise UnsuitedError(
+            f"{what} would take {Decimal(cost):.2g} multiplications per update, past the limit of {MAX_COST:.0g}"
+        )
 
 
 class _Planner:
-    def __init__(self, network: Network, questions: Sequence[Value]) -> None:
-        self._network = network
-        self._asked = [term for term in walk(questions) if isinstance(term, Probability)]
-        self._sizes = {Name(name, prev): size for name, size in network.sizes.items() for prev in (False, True)}
-        past = {parent.name for node in network.later.nodes for parent in node.names if parent.prev}
-        self._interface = tuple(Name(n) for n in network.model.variables if n in past and network.states(n))
-        self._size = math.prod(self._sizes[name] for name in self._interface)
-        self._check_cost(self._size)
-        self._plan = FramePlan(network, questions, self._size)
-        self._stated = [
-            name for name in network.readings if network.states(name) and network.model.is_uncertain(Name(name))
-        ]
+    def __init__(self, job: Job, clusters: Clusters, is_exact: bool) -> None:
+        self._job, self._network, self._is_exact = job, job.network, is_exact
+        self._traces = job.purpose is Purpose.MOST_LIKELY and is_exact
+        self._clusters = clusters
+        self._questions = resolved(job.network, job.questions)
+        self._plan = FramePlan(job, clusters.size)
+        self._site, self._layout = self._plan.site, self._plan.layout
+        self._hindsight: dict[str, Any] = {}
+        if self._traces:
+            self._hindsight = {"chosen": self._layout.cells(1), "chosen_before": self._layout.cells(1)}
+        elif job.looks_back:
+            self._hindsight = {key: self._layout.cells(clusters.size) for key in ("future", "earlier_future")}
 
-    def engine(self) -> Engine:
-        network, plan, size = self._network, self._plan, self._size
-        first, first_phase, _ = self._stage(network.first, has_past=False, silent=False)
-        later, later_phase, cost = self._stage(network.later, has_past=True, silent=False)
-        silent, silent_phase, silent_cost = self._stage(network.later, has_past=True, silent=True)
-        leaps = size <= _MOST_STATES_TO_LEAP
-        saved, withheld = plan.layout.cells(size), plan.layout.cells(len(self._stated))
-        powers = plan.layout.cells(2 * size * size * leaps)
-        method = JunctionTree(
-            frame=plan.frame(first_phase, later_phase, silent_phase),
-            first=first,
-            later=later,
-            silent=silent.schedule,
-            silent_cost=silent_cost,
-            shape=np.array([self._sizes[name] for name in self._interface], np.int64),
-            size=size,
-            stated=np.array([network.readings.index(name) for name in self._stated], np.int64),
-            leaps=leaps,
-            before=plan.belief_before,
-            after=plan.belief_after,
-            saved=saved,
-            withheld=withheld,
-            powers=powers,
+    def part(self, reason: str) -> Part:
+        network, plan, clusters = self._network, self._plan, self._clusters
+        programs = [plan.prepare(part) for part in (network.first, network.later, network.later)]
+        first, first_answers, _ = self._stage("first", network.first, programs[0])
+        later, later_answers, cost = self._stage("later", network.later, programs[1])
+        quiet = StagePlan(network, self._ancestors_of_carried(), programs[2], self._site, clusters, reads=False)
+        silent = quiet.filter(clusters, [])[0].schedule
+        sizes = [size_of(scope, network.sizes) for scope in clusters.scopes]
+        leaps = self._is_exact and max(sizes, default=0) <= _MOST_STATES_TO_LEAP
+        phases = [
+            plan.phase(program.instructions(), answers)
+            for program, answers in zip(programs, (first_answers, later_answers, []), strict=True)
+        ]
+        kind = BestPath if self._traces else Smoother if self._job.looks_back else JunctionTree
+        method = kind(
+            tables=plan_tables(network, first, later, clusters, self._site),
+            silent=silent,
+            silent_cost=quiet.cost,
+            clusters=table_of(zip(clusters.starts, sizes, strict=False) if leaps else (), 2),
+            after=self._site.after,
+            powers=self._layout.cells(2 * max(sizes, default=0) ** 2 * leaps),
+            frame=plan.frame(
+                phases[0], phases[1], phases[2], Mixture.of_one(self._site.after, clusters.size, clusters.draw)
+            ),
+            **self._hindsight,
         )
-        carried = f"; it carries the {size:,} joint states of {', '.join(map(str, self._interface))}"
-        reason = "every hidden variable is discrete" + carried * bool(self._interface)
-        return Engine("junction tree", reason, cost, leaps, method)
+        name = "junction tree" if self._is_exact else "Boyen-Koller"
+        return Part(name, self._is_exact, reason + self._carried(), cost + len(phases[1].prepare), method, leaps)
 
-    def _check_cost(self, cost: int) -> None:
-        if cost > MAX_COST:
-            raise self._network.model.place.error(
-                f"exact filtering would take over {cost:.2g} multiplications per update, and the limit is"
-                f" {MAX_COST:.0g}. Split the model, or give its variables fewer parents or states."
+    def _carried(self) -> str:
+        listed = [", ".join(map(str, scope)) for scope in self._clusters.scopes]
+        if len(listed) == 1:
+            return f"; it carries the {self._clusters.size:,} joint states of {listed[0]}"
+        return f"; it carries {len(listed)} clusters: {' | '.join(listed)}" if listed else ""
+
+    def _stage(self, when: str, part: Slice, program: Program) -> tuple[Stage, list[Value], int]:
+        def tables() -> StagePlan:
+            past = self._clusters if when == "later" else None
+            return StagePlan(self._network, part.nodes, program, self._site, past, reads=True)
+
+        forward = tables()
+        if self._traces:
+            stage, found = self._maximising(when, forward)
+        elif self._job.looks_back:
+            stage, _ = forward.filter(self._clusters, [])
+            self._hindsight[when], found = self._backward(tables())
+        else:
+            stage, found = forward.filter(self._clusters, self._questions)
+        return stage, substitute_each(self._questions, found), forward.cost
+
+    def _backward(self, tables: StagePlan) -> tuple[Stage, dict[Term, Value]]:
+        for scope, cell in self._clusters.at(self._hindsight["future"]):
+            tables.add(scope, cell)
+        asked = scopes_asked(self._questions)
+        tree = tables.tree((), asked)
+        marginals = [tree.marginal(scope) for scope in asked]
+        futures = [Table(past.scope, (tables.ones(past.scope), tree.outside(past))) for past in tables.past]
+        starts = (cell for _, cell in self._clusters.at(self._hindsight["earlier_future"]))
+        tables.cells |= zip(futures, starts, strict=False)
+        return tables.stage([tree.root, *marginals, *futures]), tables.probabilities(marginals, self._questions)
+
+    def _maximising(self, when: str, tables: StagePlan) -> tuple[Stage, dict[Term, Value]]:
+        """The path is that of the hidden variables. Whatever else is unknown is summed out first."""
+        network, clusters, sizes = self._network, self._clusters, self._network.sizes
+        on_path = {*self._job.carried, *self._job.asked, *(network.model.variables.keys() - network.readings)}
+        leaves = list(tables.cells)
+        for group in connected(sizes.keys() - on_path, ([name.name for name in leaf.scope] for leaf in leaves)):
+            touched = [leaf for leaf in leaves if any(name.name in group for name in leaf.scope)]
+            scope = tuple(dict.fromkeys(name for leaf in touched for name in leaf.scope if name.name not in group))
+            leaves = [leaf for leaf in leaves if leaf not in touched] + [Tree(touched, scope, sizes).root] * bool(
+                touched
             )
+        tree = Tree(leaves, clusters.scopes[0] if clusters.scopes else (), sizes, maximises=True)
+        _check_cost("finding the best path", cost_of([tree.root], sizes))
+        tables.cells |= {tree.root: self._site.after} if clusters.scopes else {}
+        stage = tables.stage([tree.root])
+        choices = {table: self._layout.cells(1) for step in tables.steps for table in (*step, ONE)}
+        choices |= {tree.root: self._hindsight["chosen"]} | dict.fromkeys(tables.past, self._hindsight["chosen_before"])
+        self._hindsight[f"{when}_choices"] = table_of(([choices[t] for t in step] for step in tables.steps), 3)
+        states = {n: s for leaf in leaves for n, s in clusters.states_at(leaf.scope, Cell(choices[leaf])).items()}
+        asked = [term for term in walk(self._questions) if isinstance(term, Probability)]
+        return stage, {term: apply("equal", states[Name(term.variables[0])], term.states[0]) for term in asked}
 
-    def _stage(self, part: Slice, has_past: bool, silent: bool) -> tuple[Stage, Phase, int]:
-        plan = self._plan
-        program = plan.prepare(part)
-        nodes = [
-            node.tabulated(self._network.sizes)
-            for node in (self._ancestors_of_interface(part) if silent else part.nodes)
-        ]
-        given = {
-            Table((*node.parents, Name(node.children[0]))): program.block(node.leaves.flat)
-            for node in nodes
-            if self._network.states(node.children[0])
-        }
-        if has_past and self._interface:
-            given[Table(tuple(Name(name.name, prev=True) for name in self._interface))] = plan.belief_before
-        for name in () if silent else self._stated:
-            allowed = (apply("allows", Reading(name), state) for state in range(self._network.states(name)))
-            given[Table((Name(name),))] = program.block(allowed)
-        normals = [node for node in nodes if not self._network.states(node.children[0])]
-        sensors, likelihoods = self._sensors(normals, program)
-        scopes = [] if silent else list(dict.fromkeys(tuple(map(Name, term.variables)) for term in self._asked))
-        for scope in scopes:
-            if not any(set(scope) <= set(covering) for covering in (self._interface, *(t.scope for t in given))):
-                given[Table(scope)] = plan.layout.share([1.0] * math.prod(self._sizes[name] for name in scope))
-        given = given or {Table(()): plan.layout.share_one(1.0)}
-
-        tree = Tree([*given, *likelihoods], self._interface, self._sizes)
-        marginals = [tree.marginal(scope) for scope in scopes]
-        self._check_cost(cost := tree.cost([tree.root, *marginals]))
-        schedule, cells = emit_schedule(tree, marginals, given, likelihoods, plan, program)
-        starts = {scope: cells[marginal] for scope, marginal in zip(scopes, marginals, strict=True)}
-        phase = plan.phase(program, None if silent else {term: self._cell_of(term, starts) for term in self._asked})
-        cost += len(phase.prepare) + sum(node.leaves.size for node in normals)
-        return Stage(sensors=sensors, schedule=schedule), phase, cost
-
-    def _cell_of(self, term: Probability, starts: dict[Scope, int]) -> int:
-        shape = [self._network.states(name) for name in term.variables]
-        return starts[tuple(map(Name, term.variables))] + int(np.ravel_multi_index(term.states, shape))
-
-    def _ancestors_of_interface(self, part: Slice) -> tuple[Node, ...]:
+    def _ancestors_of_carried(self) -> list[Node]:
         """All that matters in a slice without readings."""
-        needed = set(self._interface)
-        for node in reversed(part.nodes):
+        needed, nodes = set(map(Name, self._job.carried)), self._network.later.nodes
+        for node in reversed(nodes):
             if Name(node.children[0]) in needed:
                 needed.update(node.names)
-        return tuple(node for node in part.nodes if Name(node.children[0]) in needed)
-
-    def _sensors(self, nodes: list[Node], program: Program) -> tuple[Sensors, dict[Table, int]]:
-        grouped: dict[tuple[Scope, tuple[str, ...]], list[Node]] = defaultdict(list)
-        for node in nodes:
-            grouped[node.parents, node.children if is_correlated(node.leaves) else ()].append(node)
-        groups, readings, likelihoods = [], list[int](), {}
-        for (parents, correlated), members in grouped.items():
-            means = np.concatenate([node.leaves[..., 0] for node in members], axis=-1)
-            variances = np.concatenate([_variances(node.leaves) for node in members], axis=-1).ravel()
-            count = means.shape[-1]
-            likelihoods[Table(parents)] = table = self._plan.layout.cells(means.size // count)
-            parameters = (
-                program.block(means.flat),
-                program.block(apply("divide", 1.0, apply("sqrt", variance)) for variance in variances),
-                program.block(-0.5 * apply("log", 2 * math.pi * variance) for variance in variances),
-            )
-            cov = program.block(members[0].leaves[..., 1:].flat) if correlated else 0
-            groups.append((table, means.size // count, len(readings), count, *parameters, bool(correlated), cov))
-            readings += [self._plan.readings[child] for node in members for child in node.children]
-        widest = max((len(correlated) for _, correlated in grouped), default=0)
-        sensors = Sensors(
-            groups=np.array(groups, np.int64).reshape(-1, 9),
-            readings=np.array(readings, np.int64),
-            work=self._plan.layout.cells(widest * (widest + 1)),
-        )
-        return sensors, likelihoods
-
-
-def _variances(leaves: Values) -> Values:
-    return np.diagonal(leaves[..., 1:], axis1=-2, axis2=-1)
+        return [node for node in nodes if Name(node.children[0]) in needed]

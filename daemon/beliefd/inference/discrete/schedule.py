@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefd.compiled.elementary import larger
+from beliefd.compiled.elementary import exp, larger
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.lanes import fma, where
 from beliefd.compiled.record import Ints2, Record, array_of
@@ -24,14 +24,21 @@ LOG_TINY = math.log(TINY)
 # into (left, right, target). For each `kept` in the one run:
 #     target[kept] = Σ left[kept + summed] × right[kept + summed], over each `summed` in the other.
 # The first BLOCKED of the kept come in fours that share their right operand. An operand that is GIVEN
-# (a parameter, or the old belief) holds plain numbers even when the rest are logarithms.
-LEFT, RIGHT, TARGET, KEPT, KEPT_COUNT, BLOCKED, SUMMED, SUMMED_COUNT, LEFT_GIVEN, RIGHT_GIVEN = range(10)
+# (a parameter, or the old belief) holds plain numbers even when the rest are logarithms. A step that
+# MAXIMISES takes the largest term in place of the sum, which makes the same schedule Viterbi's.
+LEFT, RIGHT, TARGET, KEPT, KEPT_COUNT, BLOCKED, SUMMED, SUMMED_COUNT, LEFT_GIVEN, RIGHT_GIVEN, MAXIMISES = range(11)
 BLOCK = 4
 
 
 @inline
 def floored(probability: float) -> float:
     return where(probability > 0.0, larger(probability, TINY), probability)
+
+
+@inline
+def floored_exp(log_ratio: float) -> float:
+    """0 only for -∞, or for what is not a number."""
+    return where(log_ratio > -math.inf, exp(larger(log_ratio, LOG_TINY)), 0.0)
 
 
 @inline
@@ -48,14 +55,17 @@ def normalise(sheet: Sheet, table: int, size: int) -> float:
 class Schedule(Record):
     steps: Ints2
     maps: Annotated[NDArray[np.int32], array_of(np.int32, 2)]
-    results: Ints2  # (cell, size) of each table to normalise; the new belief comes first
+    results: Ints2  # (cell, size) of each table to normalise; the root comes first
 
     @kernel
     def run(self, sheet: Sheet) -> float:
         """Returns the probability of the evidence."""
         steps, results = self.steps, self.results
         for step in range(len(steps)):
-            self._contract(sheet, step)
+            if steps[step, MAXIMISES]:
+                self._maximise(sheet, step)
+            else:
+                self._contract(sheet, step)
         for result in range(1, len(results)):
             normalise(sheet, results[result, 0], results[result, 1])
         return normalise(sheet, results[0, 0], results[0, 1])
@@ -86,6 +96,35 @@ class Schedule(Record):
             sheet[target + rest[entry, TARGET]] = floored(total)
 
     @kernel
+    def _maximise(self, sheet: Sheet, step: int) -> None:
+        steps = self.steps
+        kept, summed = self.maps[steps[step, KEPT] :], self.maps[steps[step, SUMMED] :]
+        for entry in range(steps[step, KEPT_COUNT]):
+            a, b, best = steps[step, LEFT] + kept[entry, LEFT], steps[step, RIGHT] + kept[entry, RIGHT], 0.0
+            for term in range(steps[step, SUMMED_COUNT]):
+                best = larger(number(sheet, a + summed[term, LEFT]) * sheet[b + summed[term, RIGHT]], best)
+            sheet[steps[step, TARGET] + kept[entry, TARGET]] = floored(best)
+
+    @kernel
+    def trace_back(self, sheet: Sheet, choices: Ints2, on_logarithms: bool) -> None:
+        """After a run that maximised: from the root's chosen entry, find the entry of each table that gave it.
+
+        `choices` has for each step the cells that hold the chosen offset into (left, right, target).
+        """
+        steps = self.steps
+        for step in range(len(steps) - 1, -1, -1):
+            kept, summed = self.maps[steps[step, KEPT] :], self.maps[steps[step, SUMMED] :]
+            entry, best = 0, -math.inf
+            while entry < steps[step, KEPT_COUNT] - 1 and kept[entry, TARGET] != sheet[choices[step, TARGET]]:
+                entry += 1
+            for term in range(steps[step, SUMMED_COUNT] if steps[step, MAXIMISES] else 0):
+                left, right = (kept[entry, LEFT] + summed[term, LEFT], kept[entry, RIGHT] + summed[term, RIGHT])
+                product = number(sheet, steps[step, LEFT] + left) * sheet[steps[step, RIGHT] + right]
+                product = self._log_product(sheet, step, entry, term) if on_logarithms else product
+                if product > best or not term:
+                    best, sheet[choices[step, LEFT]], sheet[choices[step, RIGHT]] = product, left, right
+
+    @kernel
     def run_on_logarithms(self, sheet: Sheet) -> float:
         """For one lane. Returns the logarithm of the probability of the evidence, which may be -∞."""
         steps, results = self.steps, self.results
@@ -93,17 +132,17 @@ class Schedule(Record):
             for entry in range(steps[step, KEPT_COUNT]):
                 total = -math.inf
                 for term in range(steps[step, SUMMED_COUNT]):
-                    total = _log_add(total, self._log_product(sheet, step, entry, term))
+                    product = self._log_product(sheet, step, entry, term)
+                    total = max(total, product) if steps[step, MAXIMISES] else log_add(total, product)
                 sheet[steps[step, TARGET] + self.maps[steps[step, KEPT] + entry, TARGET]] = total
         log_total = 0.0
         for result in range(len(results) - 1, -1, -1):
             table, size = results[result, 0], results[result, 1]
             log_total = -math.inf
             for cell in range(table, table + size):
-                log_total = _log_add(log_total, sheet[cell])
+                log_total = log_add(log_total, sheet[cell])
             for cell in range(table, table + size):
-                possible = sheet[cell] > -math.inf
-                sheet[cell] = math.exp(max(sheet[cell] - log_total, LOG_TINY)) if possible else 0.0
+                sheet[cell] = floored_exp(sheet[cell] - log_total)
             normalise(sheet, table, size)
         return log_total
 
@@ -118,6 +157,6 @@ class Schedule(Record):
 
 
 @kernel
-def _log_add(a: float, b: float) -> float:
+def log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
     return high if low == -math.inf else high + math.log1p(math.exp(low - high))

@@ -1,14 +1,14 @@
-"""Normal sensors of discrete variables, as tables of likelihoods over their parents."""
+"""Continuous sensors of discrete variables, as tables of likelihoods over their parents."""
 
 import math
 
-from beliefd.compiled.elementary import exp, larger, log, smaller
+from beliefd.compiled.elementary import larger, log, smaller
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.lanes import fma, where
 from beliefd.compiled.record import Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet, number
 from beliefd.inference.decorrelate import factorise_present, whiten
-from beliefd.inference.discrete.schedule import LOG_TINY
+from beliefd.inference.discrete.schedule import floored_exp
 from beliefd.inference.frame import CONFLICT_SDS, Frame
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
@@ -19,46 +19,60 @@ _FURTHEST_SDS = 1e4
 # The columns of `Sensors.groups`. A group is the independent sensors that have the same parents, or
 # one vector with correlated noise. MEANS, PRECISIONS (1 / sd) and LOG_HEIGHTS (of the density's peak)
 # are references to (cases, COUNT); COV to (cases, COUNT, COUNT), and is used only if CORRELATED.
+# A group with a COUNT of 0 has other distributions, and its table is filled by the slice's program.
 TABLE, CASES, FIRST, COUNT, MEANS, PRECISIONS, LOG_HEIGHTS, CORRELATED, COV = range(9)
 
 
 class Sensors(Record):
     groups: Ints2
     readings: Ints  # the cell of each sensor's reading, group by group
+    others: Ints2  # for each sensor that is not normal, the cells of its reading and of its least squared distance
     work: int  # COUNT × (COUNT + 1) cells
 
     @kernel
-    def score(self, sheet: Sheet) -> bool:
-        """Write the log-likelihoods. False if a reading may be too far from every case."""
-        groups, plausible = self.groups, True
+    def score(self, sheet: Sheet) -> float:
+        """Write the log-likelihoods. Returns a bound on the squared sds from any reading to its nearest case."""
+        groups, others, furthest = self.groups, self.others, 0.0
         for group in range(len(groups)):
-            nearest = math.inf
-            for case in range(groups[group, CASES]):
+            nearest = math.inf if groups[group, COUNT] else 0.0
+            for case in range(groups[group, CASES] if groups[group, COUNT] else 0):
                 if groups[group, CORRELATED]:
                     distance, log_height = self._correlated(sheet, group, case)
                 else:
                     distance, log_height = self._independent(sheet, group, case)
                 sheet[groups[group, TABLE] + case] = fma(-0.5, smaller(distance, 1e300), log_height)
                 nearest = smaller(distance, nearest)
-            plausible &= nearest <= CONFLICT_SDS**2
-        return plausible
+            furthest = larger(nearest, furthest)
+        for other in range(len(others)):
+            furthest = larger(sheet[others[other, 1]], furthest)
+        return furthest
 
     @kernel
-    def exponentiate(self, sheet: Sheet) -> float:
-        """Turn each table into likelihoods relative to its best. Returns the log of what was taken out."""
+    def rescale(self, sheet: Sheet) -> float:
+        """Make each table relative to its best. Returns what was taken out."""
         groups, taken = self.groups, 0.0
         for group in range(len(groups)):
-            table, cases, best = groups[group, TABLE], groups[group, CASES], -math.inf
+            table, cases, best = groups[group, TABLE], groups[group, CASES], -1e300
             for cell in range(table, table + cases):
                 best = larger(sheet[cell], best)
             for cell in range(table, table + cases):
-                sheet[cell] = exp(larger(sheet[cell] - best, LOG_TINY))
+                sheet[cell] = sheet[cell] - best
             taken += best
         return taken
 
     @kernel
-    def suspect_outliers(self, sheet: Sheet, frame: Frame) -> None:
+    def exponentiate(self, sheet: Sheet) -> None:
         groups = self.groups
+        for group in range(len(groups)):
+            for cell in range(groups[group, TABLE], groups[group, TABLE] + groups[group, CASES]):
+                sheet[cell] = floored_exp(sheet[cell])
+
+    @kernel
+    def suspect_outliers(self, sheet: Sheet, frame: Frame) -> None:
+        groups, others = self.groups, self.others
+        for other in range(len(others)):
+            if sheet[others[other, 1]] > CONFLICT_SDS**2:
+                frame.suspect(sheet, others[other, 0] - frame.readings)
         for group in range(len(groups)):
             count = groups[group, COUNT]
             for sensor in range(count):

@@ -25,13 +25,36 @@ class Table:
 
     scope: Scope
     operands: tuple["Table", ...] = ()
+    maximises: bool = False  # over what is left out of `scope`, in place of summing
+
+
+ONE = Table(())
+
+
+def size_of(scope: Iterable[Name], sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes[name.name] for name in scope)
+
+
+def needed(results: Iterable[Table]) -> list[Table]:
+    """The contractions that lead to `results`, each after its operands."""
+    done: dict[Table, None] = {}
+    pending = list(results)[::-1]
+    while pending:
+        if waiting := [table for table in pending[-1].operands if table.operands and table not in done]:
+            pending += waiting
+        else:
+            done[pending.pop()] = None
+    return list(done)
+
+
+def cost_of(results: Iterable[Table], sizes: Mapping[str, int]) -> int:
+    return sum(size_of({n for operand in table.operands for n in operand.scope}, sizes) for table in needed(results))
 
 
 class Tree:
-    def __init__(self, tables: Sequence[Table], kept: Scope, sizes: Mapping[Name, int]) -> None:
+    def __init__(self, tables: Sequence[Table], kept: Scope, sizes: Mapping[str, int], maximises: bool = False) -> None:
         """`root` becomes the product of all `tables`, summed down to `kept`."""
-        self.one = Table(())
-        self._sizes, self._kept = sizes, kept
+        self._sizes, self._kept, self._maximises = sizes, kept, maximises
         self._made: dict[tuple[Table, Table, Scope], Table] = {}
         self._above: dict[Table, tuple[Table, Table]] = {}  # its parent and its sibling
         self._mentions = Counter(name for table in tables for name in table.scope)
@@ -39,46 +62,39 @@ class Tree:
         for name in _elimination_order([table.scope for table in tables] + [kept], kept, sizes):
             if bucket := [table for table in live if name in table.scope]:
                 live = [table for table in live if name not in table.scope] + [self._join_all(bucket)]
-        self.root = self._join_all(live)
-        if self.root.scope != kept or not self.root.operands:
-            self.root = self._join(self.root, self.one)
-        self._outside = {self.root: self.one}
+        self.root = self._join_all(live or [ONE])
+        if self.root.scope != kept or self.root not in self._made.values():
+            self.root = self._join(self.root, ONE)
+        self._outside = {self.root: ONE}
+        self._beliefs = [self.root]
         self._with: dict[Name, list[Table]] = defaultdict(list)
         for table in self._above:
             for name in table.scope:
                 self._with[name].append(table)
 
     def size(self, scope: Iterable[Name]) -> int:
-        return math.prod(self._sizes[name] for name in scope)
+        return size_of(scope, self._sizes)
 
     def marginal(self, scope: Scope) -> Table:
         """Proportional to the joint belief about `scope`, which some table must cover."""
-        if set(scope) <= set(self._kept):
-            return self._sum_down(self.root, scope)
+        for belief in self._beliefs:
+            if set(scope) <= set(belief.scope):
+                return self._sum_down(belief, scope)
         covering = [table for table in self._with[scope[0]] if set(scope) <= set(table.scope)]
         best = min(covering, key=lambda table: self.size(table.scope))
-        return self._contract(best, self._outside_of(best), scope)
-
-    def needed(self, results: Sequence[Table]) -> list[Table]:
-        """The contractions that lead to `results`, each after its operands."""
-        wanted = set(results)
-        for table in reversed(self._made.values()):
-            if table in wanted:
-                wanted.update(table.operands)
-        return [table for table in self._made.values() if table in wanted]
-
-    def cost(self, results: Sequence[Table]) -> int:
-        return sum(self.size({n for o in table.operands for n in o.scope}) for table in self.needed(results))
+        self._beliefs.append(self._contract(best, self.outside(best), scope))
+        return self._beliefs[-1]
 
     def _sum_down(self, table: Table, scope: Scope) -> Table:
         """By halves, so that all the marginals of a wide table cost about two passes over it."""
         middle = len(table.scope) // 2
         for half in (table.scope[:middle], table.scope[middle:]):
             if middle > 1 and set(scope) <= set(half):
-                return self._sum_down(self._contract(self.one, table, half), scope)
-        return table if table.scope == scope else self._contract(self.one, table, scope)
+                return self._sum_down(self._contract(ONE, table, half), scope)
+        return table if table.scope == scope else self._contract(ONE, table, scope)
 
-    def _outside_of(self, table: Table) -> Table:
+    def outside(self, table: Table) -> Table:
+        """The product of all the other tables, summed down to those of its variables that they mention."""
         path = [table]
         while path[-1] not in self._outside:
             path.append(self._above[path[-1]][0])
@@ -86,17 +102,17 @@ class Tree:
             parent, sibling = self._above[lower]
             outside = self._outside[parent]
             scope = tuple(name for name in lower.scope if name in outside.scope or name in sibling.scope)
-            unchanged = outside is self.one and len(scope) == len(sibling.scope)
+            unchanged = outside is ONE and len(scope) == len(sibling.scope)
             self._outside[lower] = sibling if unchanged else self._contract(sibling, outside, scope)
         return self._outside[table]
 
     def _contract(self, a: Table, b: Table, scope: Scope) -> Table:
-        return self._made.setdefault((a, b, scope), Table(scope, (a, b)))
+        return self._made.setdefault((a, b, scope), Table(scope, (a, b), self._maximises))
 
     def _join_all(self, tables: list[Table]) -> Table:
         """Multiplies the smallest table by the one that it enlarges least, until one is left."""
         if len(tables) == 1 and any(self._mentions[name] == 1 for name in set(tables[0].scope) - set(self._kept)):
-            return self._join(tables[0], self.one)
+            return self._join(tables[0], ONE)
         tables = list(tables)
         while len(tables) > 1:
             a = min(tables, key=lambda table: self.size(table.scope))
@@ -120,7 +136,7 @@ class Tree:
         return joined
 
 
-def _elimination_order(scopes: Sequence[Scope], kept: Scope, sizes: Mapping[Name, int]) -> list[Name]:
+def _elimination_order(scopes: Sequence[Scope], kept: Scope, sizes: Mapping[str, int]) -> list[Name]:
     """Greedy: next, the variable that adds the fewest links, and then makes the smallest table."""
     neighbours: dict[Name, set[Name]] = {name: set() for scope in scopes for name in scope}
     for scope in scopes:
@@ -131,8 +147,10 @@ def _elimination_order(scopes: Sequence[Scope], kept: Scope, sizes: Mapping[Name
         around = neighbours[name]
         if len(around) > _HOPELESS_NEIGHBOURS:
             return math.inf, len(around)
-        links = sum(sizes[a] * sizes[b] for a, b in itertools.combinations(around, 2) if b not in neighbours[a])
-        return links, math.prod(sizes[other] for other in around)
+        links = sum(
+            sizes[a.name] * sizes[b.name] for a, b in itertools.combinations(around, 2) if b not in neighbours[a]
+        )
+        return links, size_of(around, sizes)
 
     costs = {name: cost(name) for name in neighbours if name not in kept}
     order = []

@@ -13,7 +13,7 @@ from beliefd.compiled.lanes import fma, where
 from beliefd.compiled.record import Ints, Record
 from beliefd.compiled.sheet import Sheet, number
 
-_NO_VARIANCE = 1e-280
+NO_VARIANCE = 1e-280
 
 
 @inline
@@ -37,33 +37,43 @@ class Motion(Record):
 
 @kernel
 def predict(sheet: Sheet, motion: Motion, source: int, target: int, work: int) -> None:
-    """P = W diag(weights) Wᵀ with W = [A L, G]; Gram-Schmidt on the rows of W factors it (Thornton).
+    """P = W diag(weights) Wᵀ with W = [A L, G]; `orthogonalise` factors it.
 
     `work` has room for (size + 2) × (carried + noises) cells.
     """
-    size, carried, noises, widths = motion.size, motion.carried, motion.noises, motion.widths
-    stride = carried + noises
-    weights, weighted = work + size * stride, work + (size + 1) * stride
+    size, carried, noises = motion.size, motion.carried, motion.noises
+    weights = work + size * (carried + noises)
     _spread(sheet, motion, source, target, work)
     for j in range(carried):
         sheet[weights + j] = sheet[source + row_at(j) + j + 1]
     for noise in range(noises):
         sheet[weights + carried + noise] = number(sheet, motion.variances + noise)
+    orthogonalise(sheet, work, carried + noises, motion.widths, 1, target, 0)
 
+
+@inline
+def orthogonalise(sheet: Sheet, work: int, stride: int, widths: Ints, scale: int, target: int, skipped: int) -> None:
+    """L D Lᵀ = W diag(weights) Wᵀ, by Gram-Schmidt on the rows of W (Thornton).
+
+    `work` holds W, then a row of weights, then a spare row. Row j of W is zero from column `scale` × `widths[j]` on.
+    The factors go into `target` below and to the right of its first `skipped` rows.
+    """
+    size = len(widths)
+    weights, weighted = work + size * stride, work + (size + 1) * stride
     for j in range(size):
-        pivot, width, variance = work + j * stride, widths[j], 0.0
+        pivot, width, variance, place = work + j * stride, scale * widths[j], 0.0, target + skipped + j + 1
         for column in range(width):
             scaled = sheet[weights + column] * sheet[pivot + column]
             sheet[weighted + column] = scaled
             variance = fma(scaled, sheet[pivot + column], variance)
-        inverse = where(variance > _NO_VARIANCE, 1.0 / variance, 0.0)
-        sheet[target + row_at(j) + j + 1] = where(variance < _NO_VARIANCE, 0.0, variance)
+        inverse = where(variance > NO_VARIANCE, 1.0 / variance, 0.0)
+        sheet[place + row_at(skipped + j)] = where(variance < NO_VARIANCE, 0.0, variance)
         for i in range(j + 1, size):
             row, overlap = work + i * stride, 0.0
             for column in range(width):
                 overlap = fma(sheet[row + column], sheet[weighted + column], overlap)
             overlap *= inverse
-            sheet[target + row_at(i) + j + 1] = overlap
+            sheet[place + row_at(skipped + i)] = overlap
             for column in range(width):
                 sheet[row + column] = fma(-overlap, sheet[pivot + column], sheet[row + column])
 
@@ -130,12 +140,14 @@ def condition(
 
 
 @inline
-def covariance(sheet: Sheet, belief: int, i: int, j: int) -> float:
-    """P[i, j] for j ≤ i."""
-    row, other = belief + row_at(i) + 1, belief + row_at(j) + 1
-    total = sheet[other + j]
-    if j < i:
-        total *= sheet[row + j]
-    for k in range(j):
-        total = fma(sheet[row + k] * sheet[other + k], sheet[belief + row_at(k) + k + 1], total)
-    return total
+def lower_entry(sheet: Sheet, belief: int, i: int, j: int) -> float:
+    """L[i, j]."""
+    return sheet[belief + row_at(i) + 1 + j] if j < i else 1.0 if j == i else 0.0
+
+
+@inline
+def is_finite(sheet: Sheet, belief: int, size: int) -> bool:
+    total = 0.0
+    for i in range(size):
+        total += abs(sheet[belief + row_at(i)]) + sheet[belief + row_at(i) + i + 1]
+    return total < 1e200

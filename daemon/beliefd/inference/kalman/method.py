@@ -1,113 +1,72 @@
-"""One slice of the Kalman filter, and the leap over many silent ones."""
+"""One slice of a filter whose belief is one normal distribution; and the Kalman filter's leap over silent ones."""
 
 import math
 
-from beliefd.compiled.elementary import larger, log
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.lanes import fma, lanes_where, where
-from beliefd.compiled.record import Ints2, Record
+from beliefd.compiled.lanes import fma, where
+from beliefd.compiled.record import Record
 from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells, number
-from beliefd.inference.decorrelate import factorise_present, whiten
 from beliefd.inference.frame import CONFLICT_SDS, Frame
-from beliefd.inference.kalman.gaussian import Motion, condition, covariance, predict, project, row_at
+from beliefd.inference.kalman.gauges import Gauges
+from beliefd.inference.kalman.gaussian import Motion, is_finite, predict, row_at
+from beliefd.inference.kalman.revision import Revision
 
-_LOG_2PI = math.log(2 * math.pi)
 _LONGEST_WALK = 8  # a longer gap is quicker by doubling
 # A mean that has grown this much in a gap has no digits left at the scale of the readings.
 _RUNAWAY = 1e13
 
-# The columns of `Stage.sensors`: reading = weights · x + offset + noise. The last two are what the
-# update uses; they differ from the others for a sensor whose noise is correlated.
-READING, OFFSET, WEIGHTS, NOISE, WHITE_WEIGHTS, WHITE_NOISE = range(6)
-# The columns of `Stage.vectors`, the runs of sensors with correlated noise.
-FIRST_SENSOR, COMPONENTS, COV, FACTORS = range(4)
 
-
-class Stage(Record):
-    motion: Motion
-    sensors: Ints2
-    vectors: Ints2
-
-
-class Kalman(Record):
+class NormalFilter(Record):
     frame: Frame
-    first: Stage
-    later: Stage
-    silent: Motion  # of the carried variables alone
-    doubled: Motion  # cells for the motion over 2ᵏ slices
-    pairs: Ints2  # (i, j, cell) of each covariance that is asked for
+    first_gauges: Gauges
+    later_gauges: Gauges
+    revision: Revision
     # First cells:
     before: int
     after: int
-    drift: int  # a belief: where the doubled motion takes zero
-    centred: int  # each reading less its offset
-    work: int
+    future: int  # in a pass backward: the carried variables, given all readings
+
+    def predict(self, sheet: Sheet, first: bool) -> None:
+        raise NotImplementedError
 
     @kernel
     def update(self, sheet: Sheet, first: bool) -> bool:
-        stage = self.first if first else self.later
-        predict(sheet, stage.motion, self.before, self.after, self.work)
+        gauges = self.first_gauges if first else self.later_gauges
+        self.predict(sheet, first)
+        distance, sheet[self.frame.log_likelihood] = gauges.condition(sheet, self.after)
         # No one reading can be further from its prediction than all of them together.
-        return (self._condition(sheet, stage) <= CONFLICT_SDS**2) & self._is_finite(sheet, stage)
+        return (distance <= CONFLICT_SDS**2) & is_finite(sheet, self.after, gauges.size)
 
     @kernel
     def update_carefully(self, sheet: Sheet, first: bool) -> bool:
-        stage = self.first if first else self.later
-        size, sensors = stage.motion.size, stage.sensors
-        predict(sheet, stage.motion, self.before, self.after, self.work)
-        for s in range(len(sensors)):
-            reading = sheet[sensors[s, READING]]
-            mean = project(sheet, self.after, size, sensors[s, WEIGHTS], self.work)
-            variance = _at_least_rounding(number(sheet, sensors[s, NOISE]), mean)
-            for j in range(size):
-                variance += sheet[self.work + j] ** 2 * sheet[self.after + row_at(j) + j + 1]
-            if abs(reading - number(sheet, sensors[s, OFFSET]) - mean) > CONFLICT_SDS * math.sqrt(variance):
-                self.frame.suspect(sheet, sensors[s, READING] - self.frame.readings)
-        self._condition(sheet, stage)
-        return self._is_finite(sheet, stage)
+        gauges = self.first_gauges if first else self.later_gauges
+        self.predict(sheet, first)
+        for sensor in range(len(gauges.sensors)):
+            mean, sd = gauges.prediction(sheet, self.after, sensor)
+            if abs(sheet[gauges.reading(sensor)] - mean) > CONFLICT_SDS * sd:
+                self.frame.suspect(sheet, gauges.reading(sensor) - self.frame.readings)
+        sheet[self.frame.log_likelihood] = gauges.condition(sheet, self.after)[1]
+        return is_finite(sheet, self.after, gauges.size)
 
     @kernel
-    def _condition(self, sheet: Sheet, stage: Stage) -> float:
-        """On each reading in turn. Returns the squared Mahalanobis distance of them all."""
-        size, sensors, pairs = stage.motion.size, stage.sensors, self.pairs
-        belief, centred, work = self.after, self.centred, self.work
-        for s in range(len(sensors)):
-            reading = sheet[sensors[s, READING]]
-            sheet[centred + s] = where(reading == reading, reading - number(sheet, sensors[s, OFFSET]), 0.0)
-        if len(stage.vectors):
-            self._decorrelate(sheet, stage)
-        distance, log_volume = 0.0, 0.0
-        for s in range(len(sensors)):
-            present = sheet[sensors[s, READING]] == sheet[sensors[s, READING]]
-            if lanes_where(present):
-                reading = sheet[centred + s]
-                noise = _at_least_rounding(number(sheet, sensors[s, WHITE_NOISE]), reading)
-                weights = sensors[s, WHITE_WEIGHTS]
-                score, variance = condition(sheet, belief, size, weights, reading, noise, present, work)
-                distance += score
-                log_volume += where(present, log(variance) + _LOG_2PI, 0.0)
-        sheet[self.frame.log_likelihood] = 0.0 - 0.5 * (distance + log_volume)
-        for pair in range(len(pairs)):
-            sheet[pairs[pair, 2]] = covariance(sheet, belief, pairs[pair, 0], pairs[pair, 1])
-        return distance
+    def revise(self, sheet: Sheet, first: bool, last: bool) -> None:
+        if not last:
+            self.revision.take_in(sheet, self.after, self.future)
+        self.revision.hand_back(sheet, self.after, self.future)
 
-    @kernel
-    def _decorrelate(self, sheet: Sheet, stage: Stage) -> None:
-        size, sensors, vectors = stage.motion.size, stage.sensors, stage.vectors
-        for v in range(len(vectors)):
-            s, components, factors = vectors[v, FIRST_SENSOR], vectors[v, COMPONENTS], vectors[v, FACTORS]
-            factorise_present(sheet, vectors[v, COV], sensors[s, READING], components, factors)
-            for entry in range(components * size):
-                sheet[sensors[s, WHITE_WEIGHTS] + entry] = number(sheet, sensors[s, WEIGHTS] + entry)
-            whiten(sheet, factors, components, sensors[s, WHITE_WEIGHTS], size)
-            whiten(sheet, factors, components, self.centred + s, 1)
+
+class Kalman(NormalFilter):
+    first: Motion
+    later: Motion
+    silent: Motion  # of the carried variables alone
+    doubled: Motion  # cells for the motion over 2ᵏ slices
+    # First cells:
+    drift: int  # a belief: where the doubled motion takes zero
+    work: int
 
     @inline
-    def _is_finite(self, sheet: Sheet, stage: Stage) -> bool:
-        total = 0.0
-        for i in range(stage.motion.size):
-            total += abs(sheet[self.after + row_at(i)]) + sheet[self.after + row_at(i) + i + 1]
-        return total < 1e200
+    def predict(self, sheet: Sheet, first: bool) -> None:
+        predict(sheet, self.first if first else self.later, self.before, self.after, self.work)
 
     @kernel
     def skip(self, sheet: Sheet, slices: int) -> None:
@@ -150,12 +109,6 @@ class Kalman(Record):
     def _move(self, sheet: Sheet, motion: Motion, belief: int) -> None:
         predict(sheet, motion, belief, self.after, self.work)
         copy_cells(sheet, self.after, belief, row_at(motion.size))
-
-
-@inline
-def _at_least_rounding(noise: float, size: float) -> float:
-    """An exact reading is still only as exact as a floating-point number."""
-    return larger(noise, fma(size * 1e-30, size, 1e-100))
 
 
 @inline

@@ -1,0 +1,1 @@
+"""The time until an event: exact for a small discrete chain, and from simulated runs otherwise."""

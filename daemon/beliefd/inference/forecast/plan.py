@@ -1,0 +1,146 @@
+"""From a job's simulated forecasts to the programs of its `Paths`."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from beliefd.inference.forecast.paths import LONGEST_WALK, PATHS, STRIDES_PER_DOUBLING, Paths
+from beliefd.inference.forecast.questions import held_inputs
+from beliefd.inference.forecast.strides import Strides
+from beliefd.inference.job import Job, UnsuitedError
+from beliefd.inference.layout import Cell, Instructions, Layout, Program, cells_from, table_of
+from beliefd.inference.questions import Simulated, variables_of
+from beliefd.model.terms import Name, Term, Value, apply, substitute, substitute_each, where
+from beliefd.network.draws import draw
+from beliefd.network.network import Network, Reading
+from beliefd.network.noise import Noise, Stream
+
+# From the first cell of a component and its index, to the carried variables.
+Draw = Callable[[int, Value, Noise], dict[Name, Value]]
+Assignments = list[tuple[int, Value]]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """How a stored belief is laid out, so that runs can be started from it."""
+
+    count: int
+    weights: int  # their first cell
+    start: int
+    stride: int  # from one component to the next
+    step: int  # from one of a component's entries to the next
+    size: int  # of a component
+    draw: Draw
+
+    @classmethod
+    def of_one(cls, start: int, size: int, draw: Draw) -> "Mixture":
+        return cls(1, 0, start, 0, 1, size, draw)
+
+
+class PathPlan:
+    def __init__(self, job: Job, layout: Layout, certain: Mapping[Term, int]) -> None:
+        """Takes cells for the answers in the filter's layout, where `certain` has the inputs and constants."""
+        self._job, self._layout = job, Layout()
+        self._events: dict[tuple[Value, int], list[Simulated]] = defaultdict(list)
+        for term in job.simulated:
+            self._events[term.until, term.horizon].append(term)
+        self.answers = {term: layout.cells(1) for terms in self._events.values() for term in terms}
+        self._copies = {
+            term: (cell, self._layout.cells(1))
+            for term, cell in certain.items()
+            if self._events and not isinstance(term, Reading)
+        }
+        self._cells = {name: self._layout.cells(1) for name in ("index", "path", "key", "now", "time")}
+
+    def paths(self, belief: Mixture) -> Paths:
+        component = self._layout.cells(belief.size if self._events else 0)
+        programs: list[Instructions] = [table_of([], 5)]
+        events, asked = [], 0
+        for (_, horizon), terms in self._events.items():
+            drawn = belief.draw(component, Cell(self._cells["index"]), Noise("\0belief"))
+            own, changed = self._programs(terms[0], drawn, range(component, component + belief.size))
+            starts = itertools.accumulate(map(len, own), initial=sum(map(len, programs)))
+            events.append((*starts, changed, horizon, self.answers[terms[0]], asked, len(terms)))
+            programs, asked = programs + own, asked + len(terms)
+        return Paths(
+            cells=self._layout.tile(),
+            shared=np.array(self._layout.shared, float),
+            programs=np.concatenate(programs),
+            events=table_of(events, 13),
+            quantiles=np.array([term.quantile for term in self.answers], float),
+            copies=table_of(self._copies.values(), 2),
+            times=np.zeros(PATHS),
+            component=component,
+            **{key: getattr(belief, key) for key in ("count", "weights", "start", "stride", "step", "size")},
+            **self._cells,
+        )
+
+    def _programs(self, event: Simulated, drawn: dict[Name, Value], component: range) -> tuple[list[Instructions], int]:
+        """In the order of the columns of `Paths.events`; and the cell that says whether the motion has changed."""
+        network = self._job.network.only(self._job.network.ancestors(variables_of(self._job.network, event)))
+        state = {Name(name): self._layout.cells(1) for name in self._job.carried if name in network.sizes}
+        time, changed = self._cells["time"], self._layout.cells(1)
+        following: dict[Name, Value] = {}
+        for node in network.later.nodes:
+            values = draw(network, node)
+            following |= zip(values, substitute_each(values.values(), following), strict=True)
+        start = [(time, where(substitute(event.until, drawn), 0.0, math.inf)), *((state[n], drawn[n]) for n in state)]
+        steps = [start, self._step(state, following, substitute(event.until, following)), [], [], [], []]
+        if event.horizon > LONGEST_WALK:
+            steps[2:] = self._strides(network, event, state, changed)
+        varying = [*component, *self._cells.values(), *(cell for step in steps for cell, _ in step)]
+        known = held_inputs(network) | {Stream(): Cell(self._cells["key"]) + Cell(self._cells["path"])}
+        given = {term: cells[1] for term, cells in self._copies.items()}
+        given |= {replace(name, prev=True): cell for name, cell in state.items()}
+        once, again = zip(*(self._split(step, known, given, varying) for step in steps), strict=True)
+        return [np.concatenate(once), *again], changed
+
+    def _split(
+        self, step: Assignments, known: Mapping[Name | Stream, Value], given: dict[Term, int], varying: Iterable[int]
+    ) -> list[Instructions]:
+        program = Program(self._layout, given)
+        program.assign((cell for cell, _ in step), substitute_each((value for _, value in step), known))
+        return program.split(varying)
+
+    def _step(self, state: dict[Name, int], ends: dict[Name, Value], happened: Value) -> Assignments:
+        """A run that is no longer a number has run away, which counts as the event."""
+        for name in state:
+            happened = where(apply("equal", ends[name], ends[name]), happened, 1.0)
+        time = Cell(self._cells["time"])
+        noted = where(happened, apply("min", time, Cell(self._cells["now"])), time)
+        return [(time.index, noted), *((cell, ends[name]) for name, cell in state.items())]
+
+    def _strides(self, network: Network, event: Simulated, state: dict[Name, int], changed: int) -> list[Assignments]:
+        try:
+            strides = Strides(network, [name.name for name in state], event.until)
+        except UnsuitedError as error:
+            message = f"a forecast cannot look more than {LONGEST_WALK} slices ahead, because {error}."
+            raise network.model.place.error(message) from None
+        found = strides.one_slice()
+        count = len(found.entries())
+        single, leap = (cells_from(self._layout.cells(count), count) for _ in range(2))
+        same = math.prod((apply("equal", a, b) for a, b in zip(single, found.entries(), strict=True)), start=1.0)
+
+        def assigned(cells: Iterable[Cell], values: Iterable[Value]) -> Assignments:
+            return [(cell.index, value) for cell, value in zip(cells, values, strict=True)]
+
+        return [
+            [(changed, 1.0 - same), *assigned(single, found.entries())],
+            assigned(leap, single),
+            assigned(leap, found.like(leap).doubled().entries()),
+            self._step(state, *strides.stride(found.like(single), found.like(leap))),
+        ]
+
+
+def cost_of_paths(paths: Paths) -> int:
+    """If no run ends early."""
+    total = 0
+    for _, _, single, linearise, _, _, _, end, _, horizon, *_ in paths.events.tolist():
+        walked = horizon if horizon <= LONGEST_WALK else 2 * STRIDES_PER_DOUBLING
+        strides = STRIDES_PER_DOUBLING * math.log2(horizon / walked)
+        total += int(PATHS * (walked * (linearise - single) + strides * (end - linearise)))
+    return total

@@ -1,0 +1,78 @@
+"""A forecast as questions for an engine.
+
+If the event depends only on a small discrete chain, its first-passage time is arithmetic on the belief: with the
+event made absorbing, the chance that it has not happened after k slices is the sum of belief × Tᵏ.
+"""
+
+import math
+
+import numpy as np
+
+from beliefd.inference.questions import Simulated, expected
+from beliefd.model.definition import Forecast
+from beliefd.model.terms import Name, Term, Value, Values, apply, names_in, substitute, substitute_all, where
+from beliefd.network.network import Network
+
+_MOST_STATES = 32
+_MOST_STATES_THAT_VARY = 10  # when the powers of T must be found again in every update
+_MOST_ENTRIES = 1 << 15  # of the joint table over two slices
+
+
+def forecast_questions(network: Network, forecast: Forecast) -> list[Value]:
+    """The slices to each quantile, infinite beyond the horizon; then the chance of the event within the horizon."""
+    until = substitute(forecast.until, network.known)
+    named = [name.name for name in names_in([until]) if name.name in network.sizes]
+    chain = network.only(network.ancestors(named))
+    past = {name.name for node in chain.later.nodes for name in chain.parents(node) if name.prev}
+    kept = [name for name in chain.sizes if name in past or name in named]
+    states = math.prod(map(chain.states, kept))
+    if 0 < states <= _MOST_STATES and 0 < states * math.prod(chain.sizes.values()) <= _MOST_ENTRIES:
+        transitions = _transitions(chain, kept)
+        if states <= _MOST_STATES_THAT_VARY or not any(isinstance(entry, Term) for entry in transitions.flat):
+            return _first_passage(network, forecast, until, kept, transitions)
+    return [Simulated(until, forecast.horizon, quantile) for quantile in (*forecast.quantiles, None)]
+
+
+def held_inputs(network: Network) -> dict[Name, Value]:
+    return {Name(name, prev=True): Name(name) for name in network.model.inputs}
+
+
+def _transitions(chain: Network, kept: list[str]) -> Values:
+    """(from, to), over the joint states of `kept`."""
+    axes = [*(Name(name, prev=True) for name in kept), *map(Name, dict.fromkeys([*kept, *chain.sizes]))]
+    shape = [chain.states(name.name) for name in axes]
+    states, joint = np.indices(shape, sparse=True), np.full(shape, 1.0, dtype=object)
+    for node in (node.tabulated(chain.sizes) for node in chain.later.nodes):
+        index = tuple(states[axes.index(name)] for name in (*node.parents, Name(node.children[0])))
+        joint = joint * substitute_all(node.leaves, held_inputs(chain))[index]
+    size = math.prod(shape[: len(kept)])
+    summed: Values = joint.reshape(size, size, -1).sum(axis=-1)
+    return summed
+
+
+def _first_passage(
+    network: Network, forecast: Forecast, until: Value, kept: list[str], transitions: Values
+) -> list[Value]:
+    cases = [dict(zip(kept, states, strict=True)) for states in np.ndindex(*map(network.states, kept))]
+    calm = np.array([1.0 - substitute(until, {Name(n): float(s) for n, s in case.items()}) for case in cases], object)
+    belief = calm * [expected(network, 1.0, case) for case in cases]
+    powers = [transitions * calm * calm[:, None]]
+    while 1 << len(powers) <= forecast.horizon:
+        powers.append(powers[-1] @ powers[-1])
+    left = belief
+    for level, power in enumerate(powers):
+        left = left @ power if forecast.horizon >> level & 1 else left
+    times = [_quantile(belief, powers, 1 - quantile) for quantile in forecast.quantiles]
+    chance = apply("max", 1.0 - sum(left), 0.0)
+    return [*(where(apply("at_most", time, forecast.horizon), time, math.inf) for time in times), chance]
+
+
+def _quantile(belief: Values, powers: list[Values], share: float) -> Value:
+    """The first slice by which no more than this share is left, by bisection."""
+    slices: Value = apply("less", share, sum(belief))
+    for level in reversed(range(len(powers))):
+        ahead = belief @ powers[level]
+        goes_on = apply("less", share, sum(ahead))
+        belief = np.array([where(goes_on, new, old) for new, old in zip(ahead, belief, strict=True)], object)
+        slices += goes_on * float(1 << level)
+    return slices

@@ -1,0 +1,154 @@
+"""The average of an expression over jointly normal variables, as arithmetic on their means and covariances."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.model.factorise import factorise
+from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
+from beliefd.model.terms import Name, Operation, Term, Value, apply, substitute, walk, where
+
+# So many standard deviations out, a normal distribution has no mass left in double precision.
+_EDGE = 40.0
+_HERMITE_NODES = {1: 20, 2: 10, 3: 5}  # along each axis, by the number of variables
+_SCATTERED_PAIRS = 128
+_JUMPS = ("less", "at_most", "equal", "floor", "modulo")
+
+
+@dataclass(frozen=True)
+class Mean(Term):
+    variable: str
+
+
+@dataclass(frozen=True)
+class Covariance(Term):
+    variables: tuple[str, str]
+
+
+def normal_average(value: Value, variables: Sequence[Name]) -> Value:
+    """Exact for a polynomial with thresholds on one linear combination; by quadrature for anything else."""
+    try:
+        # Each variable is written as its mean plus a deviation, so that large means do not cancel.
+        polynomial = expand(value, {name: {ONE: Mean(name.name), just(name): 1.0} for name in variables})
+        return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
+    except NotPolynomialError:
+        return _by_quadrature(value, variables)
+
+
+def _by_quadrature(value: Value, variables: Sequence[Name]) -> Value:
+    """Over the points at which the value is defined."""
+    lower, variances = factorise(np.array([[_covariance(a, b) for b in variables] for a in variables]))
+    root = lower * [apply("sqrt", variance) for variance in variances]
+    means = np.array([Mean(name.name) for name in variables])
+    is_smooth = not any(isinstance(term, Operation) and term.operation in _JUMPS for term in walk([value]))
+    rule = _hermite if is_smooth and len(variables) in _HERMITE_NODES else _scattered
+    total: Value = 0.0
+    mass: Value = 0.0
+    for point, weight in zip(*rule(len(variables)), strict=True):
+        found = substitute(value, dict(zip(variables, means + root @ point.astype(object), strict=True)))
+        is_defined = apply("equal", found, found)
+        total, mass = total + where(is_defined, found * float(weight), 0.0), mass + is_defined * float(weight)
+    return apply("divide", total, mass)
+
+
+def _hermite(dimensions: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    axis = np.column_stack(np.polynomial.hermite_e.hermegauss(_HERMITE_NODES[dimensions]))
+    grid = np.array(list(itertools.product(axis, repeat=dimensions)))
+    return grid[..., 0], grid[..., 1].prod(axis=1)
+
+
+def _scattered(dimensions: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A Latin hypercube in opposite pairs, stretched to have exactly the right covariance."""
+    random, count = np.random.default_rng(0), max(_SCATTERED_PAIRS, 2 * dimensions)
+    ladder = [NormalDist().inv_cdf((step + 0.5) / (2 * count)) for step in range(count)]
+    half = np.array([random.permutation(ladder) * random.choice([-1, 1], count) for _ in range(dimensions)])
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half).T
+    return np.concatenate([half, -half]), np.ones(2 * count)
+
+
+def _covariance(a: Name, b: Name) -> Value:
+    return Covariance((min(a.name, b.name), max(a.name, b.name)))
+
+
+def _moment(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Value:
+    """E[∏ deviations × ∏ conditions], for jointly normal deviations of mean zero.
+
+    The conditions bound one standard normal t. Each deviation is g t plus a part independent of t,
+    whose moments follow Isserlis' theorem.
+    """
+    direction, low, high = _interval(conditions)
+    along = {name: sum((_covariance(name, k) * w for k, w in direction.items()), start=0.0) for name in deviations}
+    densities: list[Value] = [apply("exp", -0.5 * end * end) * (2 * math.pi) ** -0.5 for end in (low, high)]
+
+    @cache
+    def truncated(power: int) -> Value:
+        """E[tᵖ; low < t < high]."""
+        if power == 0:
+            side = where(apply("less", 0.0, low), 1.0, -1.0)  # take the difference in the nearer tail
+            tails = [apply("erfc", side * end * 0.5**0.5) for end in (low, high)]
+            return 0.5 * side * (tails[0] - tails[1])
+        ends: list[Value] = [
+            apply("power", end, power - 1) * density for end, density in zip((low, high), densities, strict=True)
+        ]
+        inner: Value = (power - 1) * truncated(power - 2) if power > 1 else 0.0
+        return ends[0] - ends[1] + inner
+
+    @cache
+    def moment(names: tuple[Name, ...], power: int) -> Value:
+        if not names:
+            return truncated(power)
+        head, rest = names[0], names[1:]
+        total = along[head] * moment(rest, power + 1)
+        for i, other in enumerate(rest):
+            total += (_covariance(head, other) - along[head] * along[other]) * moment(rest[:i] + rest[i + 1 :], power)
+        return total
+
+    return moment(deviations, 0)
+
+
+def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value, Value]:
+    """The conditions as low < t < high, where t = Σ weight × deviation is standard normal."""
+    low: Value = -_EDGE
+    high: Value = _EDGE
+    if not conditions:
+        return {}, low, high
+    forms = [_linear(condition) for condition in conditions]
+    weights = forms[0][1]
+    if len(weights) == 1:
+        weights = dict.fromkeys(weights, 1.0)
+    variance = sum(_covariance(a, b) * weights[a] * weights[b] for a in weights for b in weights)
+    sd = apply("sqrt", apply("max", variance, 1e-290))
+    for offset, other in forms:
+        scale = _ratio(other, weights)
+        end = apply("min", apply("max", apply("divide", -offset, scale * sd), -_EDGE), _EDGE)
+        # What is exactly 0 is not above 0.
+        is_certain = apply("less", apply("abs", scale * sd), 1e-140)
+        rises = where(is_certain, 1.0, apply("less", 0.0, scale))
+        end = where(is_certain, where(apply("less", 0.0, offset), -_EDGE, _EDGE), end)
+        low, high = where(rises, apply("max", low, end), low), where(rises, high, apply("min", high, end))
+    return {name: apply("divide", weight, sd) for name, weight in weights.items()}, low, apply("max", low, high)
+
+
+def _linear(condition: Positive) -> tuple[Value, dict[Name, Value]]:
+    polynomial = condition.polynomial
+    if any(len(names) > 1 for names, _ in polynomial):
+        raise NotPolynomialError
+    return polynomial.get(ONE, 0.0), {names[0]: part for (names, _), part in polynomial.items() if names}
+
+
+def _ratio(weights: dict[Name, Value], reference: dict[Name, Value]) -> Value:
+    if len(reference) == 1 and weights.keys() == reference.keys():
+        return next(iter(weights.values()))
+    if weights == reference:
+        return 1.0
+    ratios = [apply("divide", weights.get(name, 0.0), reference.get(name, 0.0)) for name in weights | reference]
+    numbers = [ratio for ratio in ratios if isinstance(ratio, float) and math.isfinite(ratio) and ratio]
+    if len(numbers) < len(ratios) or not all(math.isclose(ratio, numbers[0]) for ratio in numbers):
+        raise NotPolynomialError
+    return numbers[0]

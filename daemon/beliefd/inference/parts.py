@@ -1,0 +1,150 @@
+"""Cuts a network into parts that do not depend on each other, and shares the questions out among them."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+
+from beliefd.inference.job import Share
+from beliefd.inference.questions import (
+    EffectiveSampleSize,
+    Expected,
+    LogLikelihood,
+    Simulated,
+    Variance,
+    expected,
+    variables_of,
+    variance,
+)
+from beliefd.model.terms import Name, Operation, Term, Value, apply, names_in, substitute_each, walk
+from beliefd.network.network import Network
+
+_MOST_PRODUCTS = 256
+
+# For each part that a product involves, its factor; under None, the factor that is certain.
+Product = dict[int | None, Value]
+
+
+class _EntangledError(Exception):
+    """A question cannot be answered part by part."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+
+
+def connected(names: Iterable[str], links: Iterable[Iterable[str]]) -> list[list[str]]:
+    """The names in groups that no link crosses, in their order."""
+    group_of = {name: [name] for name in names}
+    for link in links:
+        groups = sorted({id(group_of[n]): group_of[n] for n in link if n in group_of}.values(), key=len)
+        for smaller in groups[:-1]:
+            groups[-1] += smaller
+            group_of |= dict.fromkeys(smaller, groups[-1])
+    ordered: dict[int, list[str]] = {}
+    for name, group in group_of.items():
+        ordered.setdefault(id(group), []).append(name)
+    return list(ordered.values())
+
+
+def families(network: Network) -> list[list[str]]:
+    """Each node's children and parents."""
+    return [[*node.children, *(name.name for name in network.parents(node))] for node in network.nodes]
+
+
+def independent_parts(network: Network, questions: Sequence[Value]) -> list[list[str]]:
+    """As many as the network allows, but for those that a question needs together."""
+    links = families(network)
+    while True:
+        parts = connected(network.sizes, links)
+        try:
+            share_out(network, parts or [[]], questions)
+        except _EntangledError as error:
+            links.append(error.names)
+        else:
+            return parts
+
+
+def share_out(network: Network, parts: Sequence[Sequence[str]], questions: Sequence[Value]) -> list[list[Value]]:
+    """The questions of each part. The last part's are the original ones, in terms of the others' answers."""
+    splitter, last = _Splitter(network, parts), len(parts) - 1
+    terms = walk(questions)
+    split: dict[Term, Value] = {term: splitter.split(term) for term in terms if variables_of(network, term)}
+    for question, operation in ((LogLikelihood(), "add"), (EffectiveSampleSize(), "min")):
+        if question in terms:
+            split[question] = reduce(partial(apply, operation), [splitter.ask(p, question) for p in range(len(parts))])
+    asked = sorted((key for key in splitter.asked if key[0] != last), key=lambda key: key[0])
+    answers: dict[Term, Value] = {stand_in: question for (_, question), stand_in in splitter.asked.items()}
+    answers |= {splitter.asked[key]: Share(index) for index, key in enumerate(asked)}
+    earlier = [[question for owner, question in asked if owner == part] for part in range(last)]
+    return [*earlier, substitute_each(substitute_each(questions, split), answers)]
+
+
+class _Splitter:
+    def __init__(self, network: Network, parts: Sequence[Sequence[str]]) -> None:
+        self._network = network
+        self._part_of = {name: index for index, part in enumerate(parts) for name in part}
+        self.asked: dict[tuple[int, Value], Term] = {}
+
+    def ask(self, part: int, question: Value) -> Value:
+        return self.asked.setdefault((part, question), Term())
+
+    def split(self, question: Term) -> Value:
+        names = variables_of(self._network, question)
+        if len({self._part_of[name] for name in names}) == 1:
+            return self.ask(self._part_of[names[0]], question)
+        match question:
+            case Expected(when, value):
+                return sum((self._mean(product, dict(when)) for product in self._products(value)), start=0.0)
+            case Variance(value):
+                return self._variance(self._products(value), names)
+        assert isinstance(question, Simulated)
+        raise _EntangledError(names)
+
+    def _mean(self, product: Product, when: dict[str, int]) -> Value:
+        mean = product.get(None, 1.0)
+        for part in sorted({part for part in product if part is not None} | {self._part_of[name] for name in when}):
+            own = {name: state for name, state in when.items() if self._part_of[name] == part}
+            mean *= self.ask(part, expected(self._network, product.get(part, 1.0), own))
+        return mean
+
+    def _variance(self, products: list[Product], names: list[str]) -> Value:
+        """The variances of independent parts add up."""
+        sums: dict[int, Value] = {}
+        for product in products:
+            parts = [part for part in product if part is not None]
+            if len(parts) > 1:
+                raise _EntangledError(names)
+            for part in parts:
+                sums[part] = sums.get(part, 0.0) + product[part] * product.get(None, 1.0)
+        return sum((self.ask(part, variance(self._network, value)) for part, value in sums.items()), start=0.0)
+
+    def _products(self, value: Value) -> list[Product]:
+        """The value as a sum of products."""
+        parts: dict[Value, set[int]] = {}
+        found: dict[Value, list[Product]] = {}
+
+        def products_of(argument: Value) -> list[Product]:
+            return found.get(argument) or [{min(parts.get(argument, ()), default=None): argument}]
+
+        for term in walk([value]):
+            if isinstance(term, Name) and term.name in self._part_of:
+                parts[term] = {self._part_of[term.name]}
+            elif isinstance(term, Operation):
+                parts[term] = set().union(*(parts.get(argument, ()) for argument in term.arguments))
+                if len(parts[term]) > 1:
+                    found[term] = _operate(term.operation, *map(products_of, term.arguments))
+                    if not 0 < len(found[term]) <= _MOST_PRODUCTS:
+                        raise _EntangledError(name.name for name in names_in([term]))
+        return products_of(value)
+
+
+def _operate(operation: str, *operands: list[Product]) -> list[Product]:
+    """Nothing if the result is no sum of products."""
+    match operation, operands:
+        case "add", (a, b):
+            return a + b
+        case "subtract", (a, b):
+            return a + _operate("multiply", b, [{None: -1.0}])
+        case "multiply", (a, b):
+            return [{part: x.get(part, 1.0) * y.get(part, 1.0) for part in x | y} for x in a for y in b]
+        case "divide", (a, [b]):
+            return _operate("multiply", a, [{part: apply("divide", 1.0, factor) for part, factor in b.items()}])
+    return []

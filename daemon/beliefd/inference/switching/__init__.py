@@ -1,0 +1,1 @@
+"""The switching Kalman filter, for discrete modes over linear-Gaussian variables."""

@@ -1,0 +1,1 @@
+"""The unscented Kalman filter, for networks that are continuous and mildly nonlinear."""
