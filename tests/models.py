@@ -37,7 +37,7 @@ def assert_agrees(found, expected, tolerance=1e-9):
         for key, part in expected.items():
             assert_agrees(found[key], part, tolerance)
     elif isinstance(expected, float):
-        assert found == pytest.approx(expected, abs=tolerance, rel=tolerance)
+        assert found == pytest.approx(expected, abs=tolerance, rel=1e-9)
     else:
         assert found == expected
 

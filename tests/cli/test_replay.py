@@ -24,11 +24,13 @@ def replayed(beliefd):
     return run
 
 
-@pytest.mark.parametrize("case", ["coupled", "linear"])
-def test_the_cases_agree(beliefd, case):
+@pytest.mark.parametrize(
+    ("case", "tolerance"), [("coupled", 1e-9), ("linear", 1e-9), ("switching", 0.01), ("nonlinear", 0.02)]
+)
+def test_the_cases_agree(beliefd, case, tolerance):
     reports = parsed(beliefd("replay", CASES / case / "model.yaml", CASES / case / "readings.csv"))
     assert len(reports) == len(case_expected(case))
-    assert_agrees(by_slice(reports), case_expected(case))
+    assert_agrees(by_slice(reports), case_expected(case), tolerance)
 
 
 @pytest.mark.parametrize("options", [(), ("--index", "year")])

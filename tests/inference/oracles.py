@@ -4,7 +4,7 @@ import itertools
 import math
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 
 def nest(array, sizes, leaf):
@@ -71,8 +71,8 @@ class RandomDiscrete:
         values[:, :2] = self.random.integers(0, [2, 3], (slices, 2))
         return np.where(self.random.random(values.shape) < 0.35, np.nan, values)
 
-    def solve(self, readings):
-        """The marginals in the last slice, the probability of all the readings, and the expected utilities."""
+    def joint(self, readings):
+        """Of the readings and every discrete variable in every slice, with the axis of each (slice, name)."""
         names = [*self.hidden, "lamp"]
         axes = {key: axis for axis, key in enumerate(itertools.product(range(len(readings)), names))}
         states = np.indices([self.sizes[name] for _, name in axes], sparse=True)
@@ -96,10 +96,18 @@ class RandomDiscrete:
                         mean, cov = leaves[case][seen, 0], leaves[case][:, 1:][np.ix_(seen, seen)]
                         density[case] = stats.multivariate_normal(mean, cov).pdf(values[seen])
                     joint = joint * density[index(parents)]
-        total, last = joint.sum(), len(readings) - 1
-        marginals = {name: np.einsum(joint, range(joint.ndim), [axes[last, name]]) / total for name in self.hidden}
-        utilities = [(joint * option[index(self.judged)]).sum() / total for option in self.utility]
-        return marginals, total, utilities
+        return joint, axes
+
+    def solve(self, readings, when=None):
+        """The marginals in a slice (the last), the probability of all the readings, and the expected utilities."""
+        joint, axes = self.joint(readings)
+        total, when = joint.sum(), len(readings) - 1 if when is None else when
+
+        def marginal(names):
+            return np.einsum(joint, range(joint.ndim), [axes[when, name] for name in names]) / total
+
+        utilities = [(marginal(self.judged) * option).sum() for option in self.utility]
+        return {name: marginal([name]) for name in self.hidden}, total, utilities
 
 
 class RandomLinear:
@@ -161,17 +169,90 @@ class RandomLinear:
         sensors = drawn.reshape(slices, -1)[:, self.size :]
         return np.column_stack([loads, np.where(self.random.random(sensors.shape) < 0.35, np.nan, sensors)])
 
-    def solve(self, readings):
-        """The mean and covariance of x in the last slice, the log-probability of the readings, the utilities."""
+    def solve(self, readings, when=None):
+        """The mean and covariance of x in a slice (the last), the log-probability of the readings, the utilities."""
         loads = self._held(readings[:, 0])
         mean, cov = self._joint(loads)
         values = np.column_stack([np.full((len(readings), self.size), np.nan), readings[:, 1:]]).ravel()
-        seen, last = ~np.isnan(values), slice(-len(self.names), -3)
+        when = len(readings) - 1 if when is None else when
+        seen, last = ~np.isnan(values), slice(when * len(self.names), when * len(self.names) + self.size)
         log_probability = 0.0
         if seen.any():
             log_probability = stats.multivariate_normal(mean[seen], cov[np.ix_(seen, seen)]).logpdf(values[seen])
             gain = np.linalg.solve(cov[np.ix_(seen, seen)], cov[seen]).T
             mean, cov = mean + gain @ (values[seen] - mean[seen]), cov - gain @ cov[seen]
         m, c, w = mean[last], cov[last, last], np.array([1, -2])
-        utilities = [-((w @ m[:2] + loads[-1]) ** 2) - w @ c[:2, :2] @ w, m[0] * m[1] + c[0, 1] - 3 * m[1]]
+        utilities = [-((w @ m[:2] + loads[when]) ** 2) - w @ c[:2, :2] @ w, m[0] * m[1] + c[0, 1] - 3 * m[1]]
         return m, c, log_probability, utilities
+
+
+class RandomSwitching:
+    """A mode that sets the dynamics of a vector, and sensors with a probe each that sets their bias and noise."""
+
+    def __init__(self, random, probes=1, size=2):
+        self.random, self.probes, self.size = random, probes, size
+        self.chains = [random.dirichlet(np.ones(2), 3) * 0.3 + 0.7 * np.eye(2)[[0, 0, 1]] for _ in range(1 + probes)]
+        self.transitions = 0.8 * np.eye(size) + random.normal(0, 0.15, (2, size, size))
+        self.offsets, self.sds = random.normal(size=(2, size)), random.uniform(0.3, 1, (2, size))
+        self.weights = random.normal(size=(probes, size))
+        self.biases, self.noises = random.normal(size=(probes, 2)), random.uniform(0.5, 1, (probes, 2)) * [1, 4]
+        self.discrete = ["mode", *(f"p{index}" for index in range(probes))]
+        self.names = [f"x{index}" for index in range(size)]
+
+        def form(weights, offset, lag=""):
+            return " + ".join([*(f"{w} * {lag}{x}" for w, x in zip(weights, self.names, strict=True)), str(offset)])
+
+        variables = {
+            name: {"states": ["s0", "s1"], "initial": chain[0].tolist(), "given": f"prev.{name}"}
+            | {"table": nest(chain[1:], [2], np.ndarray.tolist)}
+            for name, chain in zip(self.discrete, self.chains, strict=True)
+        }
+        motions = {
+            f"s{m}": {"mean": list(map(form, self.transitions[m], self.offsets[m], ["prev."] * size))}
+            | {"sd": self.sds[m].tolist()}
+            for m in range(2)
+        }
+        start = {"normal": {"mean": 0, "sd": 2}}
+        variables["x"] = {"components": self.names, "initial": start, "given": "mode", "normal": motions}
+        for p in range(probes):
+            normal = {
+                f"s{s}": {"mean": form(self.weights[p], self.biases[p, s]), "sd": self.noises[p, s]} for s in (0, 1)
+            }
+            variables[f"y{p}"] = {"observed": True, "given": f"p{p}", "normal": normal}
+        gain = {"given": ["act", "mode"], "table": {"wait": {"s0": "x0", "s1": "-x0"}, "go": 0}}
+        self.source = {"step": "1s", "variables": variables, "decisions": {"act": {"options": ["wait", "go"]}}}
+        self.source["utilities"] = {"gain": gain}
+
+    def solve(self, readings, when=None):
+        """Over every path of the discrete variables: what `tests.inference.runs` gives for a slice (the last)."""
+        slices, size, seen = len(readings), self.size, ~np.isnan(readings).ravel()
+        when = slices - 1 if when is None else when
+        paths = np.array(list(np.ndindex((2,) * (slices * (1 + self.probes))))).reshape(-1, 1 + self.probes, slices)
+        rows = np.concatenate([np.zeros_like(paths[..., :1]), 1 + paths[..., :-1]], axis=-1)
+        logs = sum(np.log(chain[rows[:, c], paths[:, c]]).sum(1) for c, chain in enumerate(self.chains))
+        means, variances = np.zeros((2, len(paths), size))
+        for modes in np.ndindex((2,) * slices):
+            links = np.zeros((slices * size,) * 2)
+            links[size:, : len(links) - size] = (
+                linalg.block_diag(*self.transitions[list(modes[1:])]) if modes[1:] else 0
+            )
+            mixing = np.linalg.inv(np.eye(len(links)) - links)
+            mean = mixing @ np.concatenate([np.zeros(size), *self.offsets[list(modes[1:])]])
+            cov = mixing * np.concatenate([np.full(size, 2), *self.sds[list(modes[1:])]]) ** 2 @ mixing.T
+            chosen, sensing = (paths[:, 0] == modes).all(1), np.kron(np.eye(slices), self.weights)[seen]
+            states = np.arange(self.probes), paths[chosen, 1:].transpose(0, 2, 1)
+            biases, noises = (part[states].reshape(chosen.sum(), -1)[:, seen] for part in (self.biases, self.noises))
+            misses = readings.ravel()[seen] - sensing @ mean - biases
+            spreads = sensing @ cov @ sensing.T + noises[:, None] ** 2 * np.eye(seen.sum())
+            inverses, ties = np.linalg.inv(spreads), (cov @ sensing.T)[when * size :][:size]
+            logs[chosen] -= 0.5 * np.einsum("pi,pij,pj->p", misses, inverses, misses)
+            logs[chosen] -= 0.5 * np.linalg.slogdet(2 * np.pi * spreads)[1]
+            means[chosen] = mean[when * size :][:size] + np.einsum("ki,pij,pj->pk", ties, inverses, misses)
+            variances[chosen] = cov.diagonal()[when * size :][:size] - np.einsum("ki,pij,kj->pk", ties, inverses, ties)
+        weights = special.softmax(logs)
+        mean = weights @ means
+        sd = np.sqrt(weights @ (variances + (means - mean) ** 2))
+        found = {name: np.bincount(paths[:, c, when], weights) for c, name in enumerate(self.discrete)}
+        found |= {name: np.array([mean[i], sd[i]]) for i, name in enumerate(self.names)}
+        found["utilities"] = np.array([weights @ (means[:, 0] * (1 - 2 * paths[:, 0, when])), 0])
+        return found, special.logsumexp(logs)

@@ -147,3 +147,37 @@ def test_an_input_that_would_spoil_later_slices_is_left_out_of_the_first():
     assert fleet.conflict().all()
     fleet.step([[np.nan]])
     assert fleet.marginal("health")[0, 0] < 0.999
+
+
+SENSORS = {
+    "student_t": ("{mean: 3 * K, scale: K, df: 4}", lambda k: stats.t(4, 3 * k, k).logpdf, 1e9),
+    "lognormal": ("{mu: K, sigma: 0.5}", lambda k: stats.lognorm(0.5, scale=math.exp(k)).logpdf, -1),
+    "gamma": ("{shape: K, scale: 2}", lambda k: stats.gamma(k, scale=2).logpdf, 1e6),
+    "poisson": ("{rate: 2 * K}", lambda k: stats.poisson(2 * k).logpmf, -3),
+    "mixture": (
+        "[{weight: 0.3, gamma: {shape: K, scale: 1}}, {weight: 0.7, normal: {mean: 4 * K, sd: 2}}]",
+        lambda k: lambda y: np.log(0.3 * stats.gamma(k).pdf(y) + 0.7 * stats.norm(4 * k, 2).pdf(y)),
+        1e6,
+    ),
+}
+
+
+@pytest.mark.parametrize("family", SENSORS)
+def test_a_discrete_model_is_exact_whatever_its_sensors(family):
+    leaf, log_density, wild = SENSORS[family]
+    fleet = Filter(
+        model_of(f"""
+        step: 1s
+        variables:
+          k: {{states: [1, 2], initial: [0.6, 0.4], given: prev.k, table: {{1: [0.9, 0.1], 2: [0.3, 0.7]}}}}
+          y: {{observed: true, {family}: {leaf.replace("K", "k")}}}
+        """)
+    )
+    predicted = np.array([0.6, 0.4])
+    for y in [1, 7, np.nan, 30, wild, 2]:
+        fleet.step([[y]])
+        joint = np.log(predicted) + (0 if np.isnan(y) or y == wild else [log_density(k)(y) for k in (1, 2)])
+        np.testing.assert_allclose(fleet.marginal("k")[0], special.softmax(joint), atol=1e-12)
+        assert fleet.log_likelihood()[0] == pytest.approx(special.logsumexp(joint), abs=1e-10)
+        assert fleet.conflict()[0, 0] == (y == wild)
+        predicted = special.softmax(joint) @ [[0.9, 0.1], [0.3, 0.7]]

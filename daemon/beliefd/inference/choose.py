@@ -26,7 +26,7 @@ _MOST_POOLED_LINEAR = 8  # continuous variables in all
 def plan_engine(network: Network, questions: Sequence[Value], purpose: Purpose = Purpose.FILTER) -> Engine:
     """An engine whose answers are `questions`, in order. Raises `BadFileError` if no method fits."""
     groups = independent_parts(network, questions) or [[]]
-    if network.model.inference.method == "auto" and purpose is not Purpose.MOST_LIKELY:
+    if len(groups) > 1 and network.model.inference.method == "auto" and purpose is not Purpose.MOST_LIKELY:
         groups = _pooled(network, groups, questions)
     asked = share_out(network, groups, questions)
     parts: list[Part] = []

@@ -53,7 +53,7 @@ def estimate(network: Network, clusters: Clusters, asked: Sequence[Scope] = (), 
     if kept is None:
         kept = clusters.scopes[0] if len(clusters.scopes) == 1 else ()
     costs = []
-    for part, past in ((network.first, ()), (network.later, clusters.scopes)):
+    for part, past in dict.fromkeys(((network.first, ()), (network.later, clusters.scopes))):
         scopes = [
             tuple(name for name in (*network.parents(node), Name(node.children[0])) if network.states(name.name))
             for node in part.nodes

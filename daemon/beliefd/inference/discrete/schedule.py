@@ -42,6 +42,13 @@ def floored_exp(log_ratio: float) -> float:
 
 
 @inline
+def reweighted(probability: float, log_ratio: float) -> float:
+    """probability × a likelihood relative to the best. Even next to `TINY`, the floor here is tiny."""
+    is_possible = (probability > 0.0) & (log_ratio > -math.inf)
+    return where(is_possible, larger(probability * exp(log_ratio), TINY * TINY), 0.0)
+
+
+@inline
 def normalise(sheet: Sheet, table: int, size: int) -> float:
     """Returns the sum that the table had."""
     total = 0.0

@@ -11,6 +11,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import mul
 
 from beliefd.model.terms import Name
 
@@ -58,11 +59,17 @@ class Tree:
         self._made: dict[tuple[Table, Table, Scope], Table] = {}
         self._above: dict[Table, tuple[Table, Table]] = {}  # its parent and its sibling
         self._mentions = Counter(name for table in tables for name in table.scope)
-        live = list(tables)
-        for name in _elimination_order([table.scope for table in tables] + [kept], kept, sizes):
-            if bucket := [table for table in live if name in table.scope]:
-                live = [table for table in live if name not in table.scope] + [self._join_all(bucket)]
-        self.root = self._join_all(live or [ONE])
+        order = _elimination_order([table.scope for table in tables] + [kept], kept, sizes)
+        turns, buckets = {name: turn for turn, name in enumerate(order)}, [list[Table]() for _ in range(len(order) + 1)]
+
+        def file(table: Table) -> None:
+            buckets[min((turns[name] for name in table.scope if name in turns), default=len(order))].append(table)
+
+        for table in tables:
+            file(table)
+        for bucket in filter(None, itertools.islice(buckets, len(order))):
+            file(self._join_all(bucket))
+        self.root = self._join_all(buckets[-1] or [ONE])
         if self.root.scope != kept or self.root not in self._made.values():
             self.root = self._join(self.root, ONE)
         self._outside = {self.root: ONE}
@@ -138,28 +145,28 @@ class Tree:
 
 def _elimination_order(scopes: Sequence[Scope], kept: Scope, sizes: Mapping[str, int]) -> list[Name]:
     """Greedy: next, the variable that adds the fewest links, and then makes the smallest table."""
-    neighbours: dict[Name, set[Name]] = {name: set() for scope in scopes for name in scope}
-    for scope in scopes:
-        for name in scope:
-            neighbours[name] |= set(scope) - {name}
+    names = list(dict.fromkeys(name for scope in scopes for name in scope))
+    numbers, states = {name: number for number, name in enumerate(names)}, [sizes[name.name] for name in names]
+    neighbours = [set[int]() for _ in names]
+    for scope in ({numbers[name] for name in scope} for scope in scopes):
+        for number in scope:
+            neighbours[number] |= scope - {number}
 
-    def cost(name: Name) -> tuple[float, int]:
-        around = neighbours[name]
+    def cost(number: int) -> tuple[float, int]:
+        around = neighbours[number]
         if len(around) > _HOPELESS_NEIGHBOURS:
             return math.inf, len(around)
-        links = sum(
-            sizes[a.name] * sizes[b.name] for a, b in itertools.combinations(around, 2) if b not in neighbours[a]
-        )
-        return links, size_of(around, sizes)
+        strangers = (sum(map(states.__getitem__, around - neighbours[a])) - states[a] for a in around)
+        return sum(map(mul, map(states.__getitem__, around), strangers)), math.prod(map(states.__getitem__, around))
 
-    costs = {name: cost(name) for name in neighbours if name not in kept}
+    costs = {number: cost(number) for number, name in enumerate(names) if name not in kept}
     order = []
     while costs:
-        name = min(costs, key=costs.__getitem__)
-        order.append(name)
-        linked, around = costs.pop(name)[0], neighbours.pop(name)
+        number = min(costs, key=costs.__getitem__)
+        order.append(names[number])
+        linked, around = costs.pop(number)[0], neighbours[number]
         for other in around:
-            neighbours[other] = (neighbours[other] | around) - {name, other}
+            neighbours[other] = (neighbours[other] | around) - {number, other}
         changed = around.union(*(neighbours[other] for other in around)) if linked else around
         costs |= {other: cost(other) for other in changed if other in costs}
     return order

@@ -44,7 +44,7 @@ class Paths(Record):
     index: int
     path: int
     key: int
-    now: int  # the time to note if the event happens in this step
+    now: int  # the first slice of this step
     time: int
 
     @kernel
@@ -81,7 +81,7 @@ class Paths(Record):
             if horizon > LONGEST_WALK and elapsed >= (2 * STRIDES_PER_DOUBLING) << doublings:
                 doublings += 1
             sheet[self.key] = uniform(0.5, float(elapsed))
-            sheet[self.now] = min(elapsed + 0.5 * ((1 << doublings) + 1), horizon + 1.0)
+            sheet[self.now] = elapsed + 1.0
             if doublings:
                 self._run(sheet, event, LINEARISE)
                 if not known or lanes_where(sheet[self.events[event, CHANGED]] != 0.0):

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from beliefd.inference.forecast.strides import Strides
 from beliefd.inference.job import Job, UnsuitedError
 from beliefd.inference.layout import Cell, Instructions, Layout, Program, cells_from, table_of
 from beliefd.inference.questions import Simulated, variables_of
-from beliefd.model.terms import Name, Term, Value, apply, substitute, substitute_each, where
+from beliefd.model.terms import Name, Operation, Term, Value, apply, substitute, substitute_each, walk, where
 from beliefd.network.draws import draw
 from beliefd.network.network import Network, Reading
 from beliefd.network.noise import Noise, Stream
@@ -89,29 +90,42 @@ class PathPlan:
             values = draw(network, node)
             following |= zip(values, substitute_each(values.values(), following), strict=True)
         start = [(time, where(substitute(event.until, drawn), 0.0, math.inf)), *((state[n], drawn[n]) for n in state)]
-        steps = [start, self._step(state, following, substitute(event.until, following)), [], [], [], []]
+        steps = [start, self._step(state, following, substitute(event.until, following), 1.0), [], [], [], []]
         if event.horizon > LONGEST_WALK:
             steps[2:] = self._strides(network, event, state, changed)
         varying = [*component, *self._cells.values(), *(cell for step in steps for cell, _ in step)]
-        known = held_inputs(network) | {Stream(): Cell(self._cells["key"]) + Cell(self._cells["path"])}
+        known = held_inputs(network) | self._stratified(drawn.values())
+        known |= {Stream(): Cell(self._cells["key"]) + Cell(self._cells["path"])}
         given = {term: cells[1] for term, cells in self._copies.items()}
         given |= {replace(name, prev=True): cell for name, cell in state.items()}
         once, again = zip(*(self._split(step, known, given, varying) for step in steps), strict=True)
         return [np.concatenate(once), *again], changed
 
+    def _stratified(self, values: Iterable[Value]) -> dict[Term, Value]:
+        """The random numbers in these values as shifted lattices, so that the runs cover the belief evenly."""
+        key, path, lattices = Cell(self._cells["key"]), Cell(self._cells["path"]), dict[Term, Value]()
+        for term in walk(values):
+            if isinstance(term, Operation) and term.arguments[0] == Stream():
+                shift = apply("uniform", key, term.arguments[1])
+                odd = apply("floor", apply("uniform", shift, 0.0) * (PATHS / 2)) * (2 / PATHS) + 1 / PATHS
+                lattices[term] = shift + path * odd - apply("floor", shift + path * odd)
+        return lattices
+
     def _split(
-        self, step: Assignments, known: Mapping[Name | Stream, Value], given: dict[Term, int], varying: Iterable[int]
+        self, step: Assignments, known: Mapping[Any, Value], given: dict[Term, int], varying: Iterable[int]
     ) -> list[Instructions]:
         program = Program(self._layout, given)
         program.assign((cell for cell, _ in step), substitute_each((value for _, value in step), known))
         return program.split(varying)
 
-    def _step(self, state: dict[Name, int], ends: dict[Name, Value], happened: Value) -> Assignments:
+    def _step(self, state: dict[Name, int], ends: dict[Name, Value], happened: Value, slices: Value) -> Assignments:
         """A run that is no longer a number has run away, which counts as the event."""
         for name in state:
             happened = where(apply("equal", ends[name], ends[name]), happened, 1.0)
         time = Cell(self._cells["time"])
-        noted = where(happened, apply("min", time, Cell(self._cells["now"])), time)
+        # The runs are spread over the slices of a stride.
+        place = apply("floor", slices * apply("uniform", 0.5, Cell(self._cells["path"])))
+        noted = where(happened, apply("min", time, Cell(self._cells["now"]) + (place if slices != 1.0 else 0.0)), time)
         return [(time.index, noted), *((cell, ends[name]) for name, cell in state.items())]
 
     def _strides(self, network: Network, event: Simulated, state: dict[Name, int], changed: int) -> list[Assignments]:
@@ -132,7 +146,7 @@ class PathPlan:
             [(changed, 1.0 - same), *assigned(single, found.entries())],
             assigned(leap, single),
             assigned(leap, found.like(leap).doubled().entries()),
-            self._step(state, *strides.stride(found.like(single), found.like(leap))),
+            self._step(state, *strides.stride(found.like(single), found.like(leap)), leap[-1]),
         ]
 
 

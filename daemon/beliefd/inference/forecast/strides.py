@@ -35,6 +35,9 @@ from beliefd.network.noise import Noise
 _MOST_CASES = 256  # of the discrete variables that are drawn afresh in each slice
 # A level that is looked at only once a slice seems further away by this many of a slice's sds (Siegmund).
 _OVERSHOOT = 0.5826
+# A margin that returns to its mean is taken as several bridges, each with at most this many times its own variance.
+# The figure is fitted to simulations of first-order autoregressions.
+_FORGETFUL = 2.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Strides:
     """All terms are in the `prev` names of the carried variables."""
 
     def __init__(self, network: Network, carried: list[str], until: Value) -> None:
-        self._network, self._until = network, until
+        self._network, self._until = network, _without_abs(until)
         self._discrete = [name for name in carried if network.states(name)]
         self._continuous = [name for name in carried if not network.states(name)]
         self._past = {Name(name): Name(name, prev=True) for name in carried}
@@ -120,7 +123,7 @@ class Strides:
             return []
         start = substitute(margin, ends | {Name(name): Name(name, prev=True) for name in self._continuous})
         end, each = substitute(margin, ends), apply("max", slope @ single.cov @ slope, 1e-300)
-        spread = apply("min", leap.slices * each, 4.0 * apply("max", slope @ leap.cov @ slope, 1e-300))
+        spread = apply("min", leap.slices * each, _FORGETFUL * apply("max", slope @ leap.cov @ slope, 1e-300))
         depth = apply("log", apply("divide", leap.slices * each, spread)) - apply("log", luck)
         reach = 0.5 * apply("sqrt", (end - start) * (end - start) + 2.0 * spread * depth)
         reach = apply("max", reach - _OVERSHOOT * apply("sqrt", each), 0.0)
@@ -173,3 +176,13 @@ def _either_side(values: list[Value], shocks: list[Name]) -> Iterator[tuple[Valu
         points = (dict.fromkeys(shocks, 0.0) | {shock: sign * math.sqrt(3)} for sign in (1, -1))
         ahead, behind = (np.array(substitute_each(values, point), dtype=object) for point in points)
         yield ahead, behind
+
+
+def _without_abs(until: Value) -> Value:
+    """A limit on a magnitude as two limits, each with a margin that is smooth."""
+    sides: dict[Value, Value] = {}
+    for term in walk([until]):
+        match term:
+            case Operation("less" | "at_most" as test, (limit, Operation("abs", (value,)))):
+                sides[term] = apply("max", apply(test, limit, value), apply(test, limit, -value))
+    return substitute(until, sides)

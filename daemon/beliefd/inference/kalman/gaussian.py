@@ -14,6 +14,8 @@ from beliefd.compiled.record import Ints, Record
 from beliefd.compiled.sheet import Sheet, number
 
 NO_VARIANCE = 1e-280
+# What is left of a variance when the earlier variables explain all of it. Its direction would be noise.
+_ROUNDING = 1e-27
 
 
 @inline
@@ -66,8 +68,12 @@ def orthogonalise(sheet: Sheet, work: int, stride: int, widths: Ints, scale: int
             scaled = sheet[weights + column] * sheet[pivot + column]
             sheet[weighted + column] = scaled
             variance = fma(scaled, sheet[pivot + column], variance)
-        inverse = where(variance > NO_VARIANCE, 1.0 / variance, 0.0)
-        sheet[place + row_at(skipped + j)] = where(variance < NO_VARIANCE, 0.0, variance)
+        least = NO_VARIANCE
+        for k in range(j):
+            overlap = sheet[target + row_at(skipped + j) + skipped + k + 1]
+            least = fma(overlap * overlap * _ROUNDING, sheet[target + row_at(skipped + k) + skipped + k + 1], least)
+        inverse = where(variance > least, 1.0 / variance, 0.0)
+        sheet[place + row_at(skipped + j)] = where(variance < least, 0.0, variance)
         for i in range(j + 1, size):
             row, overlap = work + i * stride, 0.0
             for column in range(width):

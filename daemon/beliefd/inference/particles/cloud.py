@@ -13,7 +13,7 @@ from beliefd.compiled.lanes import TILE, fma, where
 from beliefd.compiled.random import uniform
 from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet, tile
-from beliefd.inference.discrete.schedule import floored, floored_exp
+from beliefd.inference.discrete.schedule import floored, reweighted
 
 NO_ROW = -1
 # The columns of `Cloud.modes`: the rows of a discrete variable now and a slice earlier.
@@ -68,8 +68,7 @@ class Cloud(Record):
         for lane in range(TILE):
             best = max(best, self.lanes[lane])
         for run in range(runs):
-            likelihood = floored_exp(power * (scores[run] - best))
-            posterior[run] = where(weights[run] > 0.0, floored(weights[run] * likelihood), 0.0)
+            posterior[run] = reweighted(weights[run], power * (scores[run] - best))
             total += posterior[run]
         evidence = self.across(total)
         for run in range(runs):

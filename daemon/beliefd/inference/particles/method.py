@@ -25,7 +25,6 @@ _TWIN_PULL = 0.02  # enough to keep a constant from shrinking to one value
 _TEMPERING_PULL, _MOST_TEMPERINGS = 0.2, 40
 _LOST_FOR = 3  # slices in a row in which no particle is near the readings
 _WIDENINGS, _GAIN_TO_WIDEN = 12, 4.0  # by 4, 16, ...; and the log-likelihood that it must gain
-_ANCESTORS_TO_SMOOTH = 0.05  # of the particles
 
 
 class Particles(Record):
@@ -55,7 +54,7 @@ class Particles(Record):
         log_evidence = self._attempt(sheet, first, _ALL, 0.0) + self.cloud.reweigh(1.0)
         nearest = self._nearest()
         self._keep(sheet, first, log_evidence, self._lost(sheet, first, nearest))
-        is_healthy = sheet[self.after + LOST] < _LOST_FOR and not self._has_collapsed()
+        is_healthy = not _is_due_to_widen(int(sheet[self.after + LOST])) and not self._has_collapsed()
         return log_evidence > -math.inf and nearest <= CONFLICT_SDS**2 and is_healthy
 
     @kernel
@@ -67,9 +66,9 @@ class Particles(Record):
             insisted |= sheet[frame.suspected + column] != 0.0 and not math.isnan(sheet[frame.readings + column])
         log_evidence = self._attempt(sheet, first, _ALL, least)
         lost, surprise = self._lost(sheet, first, self._nearest()), cloud.reweigh(1.0)
-        widened = (insisted or lost >= _LOST_FOR) and self._widen(sheet, first, least, surprise)
+        widened = (insisted or _is_due_to_widen(lost)) and self._widen(sheet, first, least, surprise)
         tempered = self._temper(sheet, first)
-        self._keep(sheet, first, log_evidence + (surprise if widened else tempered), lost % _LOST_FOR)
+        self._keep(sheet, first, log_evidence + (surprise if widened else tempered), 0 if widened else lost)
         return log_evidence + tempered > -math.inf
 
     @kernel
@@ -147,7 +146,9 @@ class Particles(Record):
         present, lost = 0, 0 if first else int(sheet[self.before + LOST])
         for column in self.columns:
             present += not math.isnan(sheet[self.frame.readings + column])
-        return lost if not present else lost + 1 if nearest > 16 + 3 * present else 0
+        if not present:
+            return lost + _is_due_to_widen(lost)  # that has been tried
+        return lost + 1 if nearest > 16 + 3 * present else 0
 
     @inline
     def _has_collapsed(self) -> bool:
@@ -215,20 +216,22 @@ class Particles(Record):
 
     @kernel
     def _widen(self, sheet: Sheet, first: bool, least_chance: float, as_it_is: float) -> bool:
-        """Something jumped. Spread the particles by whatever factor explains the readings best, if any does."""
-        best, to_beat = 0, as_it_is + _GAIN_TO_WIDEN
-        for power in range(1, 1 + (_WIDENINGS if len(self.noisy) else 0)):
-            log_evidence = self._widened(sheet, first, least_chance, power)
-            if log_evidence > to_beat:
-                best, to_beat = power, log_evidence
-        self._widened(sheet, first, least_chance, best)
-        return best > 0
+        """Something jumped. Spread one variable, or all, by whatever factor explains the readings best, if any does."""
+        noisy, best_rows, best_power, to_beat = self.noisy, self.noisy, 0, as_it_is + _GAIN_TO_WIDEN
+        for choice in range(len(noisy) + (len(noisy) > 1)):
+            rows = noisy[choice : choice + 1] if choice < len(noisy) else noisy
+            for power in range(1, 1 + _WIDENINGS):
+                log_evidence = self._widened(sheet, first, least_chance, rows, power)
+                if log_evidence > to_beat:
+                    best_rows, best_power, to_beat = rows, power, log_evidence
+        self._widened(sheet, first, least_chance, best_rows, best_power)
+        return best_power > 0
 
     @kernel
-    def _widened(self, sheet: Sheet, first: bool, least_chance: float, power: int) -> float:
+    def _widened(self, sheet: Sheet, first: bool, least_chance: float, rows: Ints, power: int) -> float:
         self._attempt(sheet, first, _ALL, least_chance)
         if power:
-            self.cloud.shake(self.noisy, 0.0, 4.0**power, False, uniform(self._key(sheet, first), 2e6))
+            self.cloud.shake(rows, 0.0, 4.0**power, False, uniform(self._key(sheet, first), 2e6))
             self._weigh(first)
         return self.cloud.reweigh(1.0)
 
@@ -258,11 +261,11 @@ class Particles(Record):
     def revise(self, sheet: Sheet, first: bool, last: bool) -> None:
         """A particle's weight is that of its descendants, as far ahead as leaves enough different ancestors."""
         cloud, far, near = self.cloud, self.hindsight[0], self.hindsight[1]
-        enough = _ANCESTORS_TO_SMOOTH * len(far)
+        enough = math.sqrt(len(far))
         if not last and cloud.effective_size(far) < enough <= 2 * cloud.effective_size(near):
             copy(near, far)
             copy(cloud.posterior, near)
-        if last or cloud.effective_size(far) < enough / 2 < cloud.effective_size(cloud.posterior) / 2:
+        if last or cloud.effective_size(far) < min(enough, cloud.effective_size(cloud.posterior)) / 4:
             copy(cloud.posterior, far)
         if last or cloud.effective_size(far) > 2 * enough:
             copy(cloud.posterior, near)
@@ -272,3 +275,9 @@ class Particles(Record):
             for particle in range(len(weights)):
                 cloud.spare[cloud.origins[particle]] += weights[particle]
             copy(cloud.spare, weights)
+
+
+@inline
+def _is_due_to_widen(lost: int) -> bool:
+    """Ever more rarely, because a sensor with a long tail may simply be wrong for good."""
+    return lost >= _LOST_FOR and lost % _LOST_FOR == 0 and (lost // _LOST_FOR) & (lost // _LOST_FOR - 1) == 0

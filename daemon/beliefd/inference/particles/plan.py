@@ -29,6 +29,7 @@ from beliefd.network.noise import Noise, Stream
 
 _MOST_NUMBERS = 1 << 25  # over all particles
 _MAX_COST = 2_000_000_000
+_FEWEST_TO_SMOOTH = 4096  # hindsight reaches only as far back as the particles have different ancestors
 
 
 def plan_particles(job: Job, reason: str) -> Part:
@@ -38,7 +39,9 @@ def plan_particles(job: Job, reason: str) -> Part:
 class _Planner:
     def __init__(self, job: Job) -> None:
         self._job, network = job, job.network
-        self._count = math.ceil(network.model.inference.particles / TILE) * TILE
+        self._count = (
+            math.ceil(max(network.model.inference.particles, _FEWEST_TO_SMOOTH * job.looks_back) / TILE) * TILE
+        )
         self._roles = roles = assign_roles(job)
         self._state = State(job, roles.linear, looks_back=False)
         self._tabled = network.only(roles.tabled)
@@ -89,7 +92,8 @@ class _Planner:
         columns: dict[Term, int] = {Reading(name): column for column, name in enumerate(network.readings)}
         constant = self._constant()
         continuous = [name for name in self._rows if not network.states(name.name)]
-        noisy = [name for name in continuous if name.name not in constant] or continuous
+        now = [name for name in continuous if not name.prev]
+        noisy = [name for name in now if name.name not in constant] or now
         method = Particles(
             flight=self._flight(cloud, len(later.figures)),
             cloud=cloud,

@@ -9,10 +9,10 @@ import math
 
 from beliefd.compiled.elementary import larger, log, smaller
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.lanes import where
+from beliefd.compiled.lanes import lanes_where, where
 from beliefd.compiled.record import Floats2, Ints2, Record
 from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells
-from beliefd.inference.discrete.schedule import floored, floored_exp, normalise
+from beliefd.inference.discrete.schedule import floored, normalise, reweighted
 from beliefd.inference.discrete.update import Tables
 from beliefd.inference.frame import CONFLICT_SDS, Frame
 from beliefd.inference.kalman.gauges import Gauges
@@ -23,6 +23,7 @@ from beliefd.inference.switching.components import Components
 
 # A reading that is believed counts as no further out than this, or it would leave no digits for the others.
 _FURTHEST_SDS = 1e6
+_STRAY = 1e-130
 
 
 class Stage(Record):
@@ -61,6 +62,8 @@ class Switching(Record):
     nearest: int  # by reading: the fewest sds to a prediction, and that prediction
     work: int
     # For a pass backward:
+    traces: bool  # whether to follow the best path alone (Viterbi)
+    case_shares: int
     future: int  # a belief
     pair_weights: int  # (origins, cases)
     pair_components: int
@@ -91,29 +94,48 @@ class Switching(Record):
     def skip(self, sheet: Sheet, slices: int) -> None:
         for _ in range(slices):
             self.update(sheet, False)
-            copy_cells(sheet, self.after, self.before, len(self.origin_states) * (1 + self.kept.cells()))
+            copy_cells(sheet, self.after, self.before, len(self.origin_states) * (1 + self.kept.cells() + self.traces))
 
     @kernel
     def _branch_and_merge(self, sheet: Sheet, stage: Stage) -> float:
         """Returns the squared distance of the readings from the nearest prediction."""
-        cases, origins, whole, nearest, peak = (
-            len(self.case_states),
-            len(self.origin_states),
-            self.whole,
-            math.inf,
-            -1e300,
-        )
+        cases, whole, nearest, peak = len(self.case_states), self.whole, math.inf, -1e300
         for case in range(cases):
             distance, sheet[self.peaks + case], sheet[self.weights + case] = self._arrive(sheet, stage, case)
             target = self.components + case * whole.cells()
             whole.merge(sheet, self.arrivals, whole.cells(), stage.origins, self.fractions, target)
+            if self.traces:
+                shares = self._shares(self.before) if stage.has_past else self.fractions
+                sheet[self.case_shares + case] = _best_share(sheet, self.fractions, shares, stage.origins)
             nearest, peak = smaller(distance, nearest), larger(sheet[self.peaks + case], peak)
         for case in range(cases):
-            sheet[self.weights + case] = floored(
-                sheet[self.weights + case] * floored_exp(sheet[self.peaks + case] - peak)
-            )
+            sheet[self.weights + case] = reweighted(sheet[self.weights + case], sheet[self.peaks + case] - peak)
         sheet[self.frame.log_likelihood] += peak + log(normalise(sheet, self.weights, cases))
-        alike = cases // origins
+        self._recall_strays(sheet)
+        self._carry(sheet)
+        return nearest
+
+    @inline
+    def _recall_strays(self, sheet: Sheet) -> None:
+        """A case that is kept possible only by the floor under its weight takes the common belief for its own.
+
+        Otherwise it could follow a wild reading for free, and soon explain it better than a broken sensor does.
+        """
+        cases, cells, has_strays = len(self.case_states), self.whole.cells(), False
+        for case in range(cases):
+            sheet[self.weights + case] = floored(sheet[self.weights + case])
+            has_strays |= sheet[self.weights + case] < _STRAY
+        if lanes_where(has_strays):
+            self.whole.merge(sheet, self.components, cells, cases, self.weights, self.arrivals)
+            for case in range(cases):
+                is_stray, component = sheet[self.weights + case] < _STRAY, self.components + case * cells
+                for cell in range(cells):
+                    sheet[component + cell] = where(is_stray, sheet[self.arrivals + cell], sheet[component + cell])
+
+    @inline
+    def _carry(self, sheet: Sheet) -> None:
+        origins, whole = len(self.origin_states), self.whole
+        alike = len(self.case_states) // origins
         for origin in range(origins):
             first, target = self.components + origin * alike * whole.cells(), self._component(self.after, origin)
             copy_cells(sheet, self.weights + origin * alike, self.fractions, alike)
@@ -122,7 +144,11 @@ class Switching(Record):
                 copy_cells(sheet, first, target, self.kept.cells())
             else:
                 self.kept.merge(sheet, first, whole.cells(), alike, self.fractions, target)
-        return nearest
+            if self.traces:
+                share = _best_share(sheet, self.fractions, self.case_shares + origin * alike, alike)
+                sheet[self._shares(self.after) + origin] = share
+        if self.traces:
+            normalise(sheet, self._shares(self.after), origins)
 
     @kernel
     def _arrive(self, sheet: Sheet, stage: Stage, case: int) -> tuple[float, float, float]:
@@ -138,7 +164,7 @@ class Switching(Record):
             nearest = smaller(where(possible, larger(furthest, distance), math.inf), nearest)
             peak = larger(sheet[self.fractions + origin], peak)
         for origin in range(stage.origins):
-            sheet[self.fractions + origin] = sheet[priors + origin] * floored_exp(sheet[self.fractions + origin] - peak)
+            sheet[self.fractions + origin] = reweighted(sheet[priors + origin], sheet[self.fractions + origin] - peak)
         return nearest, peak, _as_fractions(sheet, self.fractions, stage.origins)
 
     @inline
@@ -203,42 +229,64 @@ class Switching(Record):
 
     @kernel
     def revise(self, sheet: Sheet, first: bool, last: bool) -> None:
-        """Given the case, the later readings are taken to say nothing more of the origin (Kim, Barber)."""
-        stage, whole, kept = self.first if first else self.later, self.whole, self.kept
+        """Given the case, the later readings are taken to say nothing more of the origin (Kim)."""
+        stage, kept = self.first if first else self.later, self.kept
         cases, origins = len(self.case_states), len(self.origin_states)
-        if last:
-            copy_cells(sheet, self.after, self.future, origins * (1 + kept.cells()))
-        for case in range(cases):
+        for case in range(0 if last else cases):
             carried = case // (cases // origins)
             if sheet[self.after + carried] > 0.0:
-                sheet[self.weights + case] *= floored(sheet[self.future + carried]) / sheet[self.after + carried]
-            self._arrive(sheet, stage, case)
-            for origin in range(stage.origins):
-                arrival, future = self.arrivals + origin * whole.cells(), self._component(self.future, carried)
-                earlier = self.pair_components + (origin * cases + case) * kept.cells()
-                if not last:
-                    self.revision.take_in(sheet, arrival + whole.chances, future + whole.chances)
-                    copy_cells(sheet, future, arrival, whole.chances)
-                self.revision.hand_back(sheet, arrival + whole.chances, earlier + whole.chances)
-                self._leave(sheet, stage, origin)
-                self.revise_probes(sheet, stage, self._component(self.before, origin), arrival, earlier)
-                sheet[self.pair_weights + origin * cases + case] = (
-                    sheet[self.weights + case] * sheet[self.fractions + origin]
-                )
-            whole.merge(
-                sheet,
-                self.arrivals,
-                whole.cells(),
-                stage.origins,
-                self.fractions,
-                self.components + case * whole.cells(),
-            )
+                sheet[self.weights + case] *= sheet[self.future + carried] / sheet[self.after + carried]
         _as_fractions(sheet, self.weights, cases)
+        if self.traces:
+            _choose(sheet, self.weights, self.case_shares, cases)
+        for case in range(cases):
+            self._revise_case(sheet, stage, case, last)
         for origin in range(stage.origins):
             weights, earlier = self.pair_weights + origin * cases, self.pair_components + origin * cases * kept.cells()
             sheet[self.future + origin] = _as_fractions(sheet, weights, cases)
             kept.merge(sheet, earlier, kept.cells(), cases, weights, self._component(self.future, origin))
-        _as_fractions(sheet, self.future, origins)
+
+    @inline
+    def _revise_case(self, sheet: Sheet, stage: Stage, case: int, last: bool) -> None:
+        whole, cases, chances = self.whole, len(self.case_states), self.whole.chances
+        future = self._component(self.future, case // (cases // len(self.origin_states)))
+        self._arrive(sheet, stage, case)
+        if self.traces and stage.has_past:
+            _choose(sheet, self.fractions, self._shares(self.before), stage.origins)
+        for origin in range(stage.origins):
+            arrival, pair = self.arrivals + origin * whole.cells(), origin * cases + case
+            earlier = self.pair_components + pair * self.kept.cells()
+            if not last:
+                self.revision.take_in(sheet, arrival + chances, future + chances)
+                copy_cells(sheet, future, arrival, chances)
+            self.revision.hand_back(sheet, arrival + chances, earlier + chances)
+            self._leave(sheet, stage, origin)
+            self.revise_probes(sheet, stage, self._component(self.before, origin), arrival, earlier)
+            sheet[self.pair_weights + pair] = sheet[self.weights + case] * sheet[self.fractions + origin]
+        target = self.components + case * whole.cells()
+        whole.merge(sheet, self.arrivals, whole.cells(), stage.origins, self.fractions, target)
+
+    @inline
+    def _shares(self, belief: int) -> int:
+        """When tracing, a belief ends with how much of each origin's weight is that of the best path to it."""
+        return self._component(belief, len(self.origin_states))
+
+
+@inline
+def _best_share(sheet: Sheet, fractions: int, shares: int, count: int) -> float:
+    best = 0.0
+    for k in range(count):
+        best = larger(sheet[fractions + k] * sheet[shares + k], best)
+    return floored(best)
+
+
+@kernel
+def _choose(sheet: Sheet, fractions: int, shares: int, count: int) -> None:
+    """Give everything to the one through which the best path runs."""
+    best, is_taken = _best_share(sheet, fractions, shares, count), False
+    for k in range(count):
+        is_best = not is_taken and floored(sheet[fractions + k] * sheet[shares + k]) == best
+        sheet[fractions + k], is_taken = is_best, is_taken or is_best
 
 
 @inline

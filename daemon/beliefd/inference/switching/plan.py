@@ -20,7 +20,7 @@ from beliefd.inference.engine import Part
 from beliefd.inference.expectation import Probability, mean_of, variance_of
 from beliefd.inference.forecast.plan import Mixture
 from beliefd.inference.frame import FramePlan, Phase
-from beliefd.inference.job import Job, UnsuitedError
+from beliefd.inference.job import Job, Purpose, UnsuitedError
 from beliefd.inference.kalman.linear import cost_of_update, nonlinearity, plan_gauges, plan_motion, work_to_predict
 from beliefd.inference.kalman.state import State
 from beliefd.inference.layout import Cell, Program, cells_from, table_of
@@ -88,14 +88,15 @@ class _Planner:
 
     def part(self) -> Part:
         self._check_cost()
-        self._plan = plan = FramePlan(self._job, self._origins * (1 + self._kept))
+        traces = self._job.purpose is Purpose.MOST_LIKELY
+        self._plan = plan = FramePlan(self._job, self._origins * (1 + self._kept + traces))
         layout, site, state, network = plan.layout, plan.site, self._state, self._job.network
         origins, cases, looks_back = self._origins, self._cases, self._job.looks_back
         sizes = {"modes": len(self._modes), "past_modes": len(self._carried), "weights": cases, "peaks": cases}
         sizes |= {"components": cases * self._whole, "fractions": cases, "arrivals": origins * self._whole}
         sizes |= {"nearest": 2 * len(network.readings), "work": work_to_predict(state)}
         sizes |= {"future": origins * (1 + self._kept) * looks_back, "pair_weights": self.pairs * looks_back}
-        sizes |= {"pair_components": self.pairs * self._kept * looks_back}
+        sizes |= {"pair_components": self.pairs * self._kept * looks_back, "case_shares": cases * traces}
         self._cells: dict[str, Any] = {name: layout.cells(size) for name, size in sizes.items()}
         first, first_tables, first_phase, _ = self._stage(has_past=False)
         later, later_tables, later_phase, cost = self._stage(has_past=True)
@@ -114,6 +115,7 @@ class _Planner:
             revision=state.revision(layout),
             case_states=self._joint_states(self._modes),
             origin_states=self._joint_states(self._carried),
+            traces=traces,
             before=site.before,
             after=site.after,
             **self._probe_fields(),

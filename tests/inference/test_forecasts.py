@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from scipy import linalg, stats
+
+from beliefd import Filter
+from tests.inference.runs import run, simulate, using
+from tests.models import model_of
+
+CHAIN = """
+step: 10s
+constants: {life: 30d}
+variables:
+  load: {input: true, default: 1}
+  health:
+    states: [ok, worn, failed]
+    initial: [0.7, 0.3, 0]
+    mean_time_to: {ok: {worn: life / load}, worn: {failed: 2d}}
+  heat: {initial: 0, normal: {mean: 0.5 * prev.heat + (health != 'ok'), sd: 1}}
+forecasts:
+  left: {until: health == 'failed', horizon: 60d, quantiles: [0.1, 0.5, 0.9]}
+"""
+
+
+def test_the_time_to_a_state_is_exact_and_follows_inputs_and_constants():
+    fleet = Filter(model_of(CHAIN), 3, {"life": [2_592_000, 2_592_000, 86_400]})
+    fleet.step([[1], [3], [1]])
+    for asset, days in enumerate([30, 10, 1]):
+        rates = np.array([[-1 / days, 1 / days, 0], [0, -0.5, 0.5], [0, 0, 0]]) / 86400
+
+        def failed(seconds, rates=rates):
+            return [0.7, 0.3, 0] @ linalg.expm(rates * seconds)[:, 2]
+
+        assert fleet.forecast_probability("left")[asset] == pytest.approx(failed(60 * 86400))
+        for quantile, seconds in zip([0.1, 0.5, 0.9], fleet.forecast("left")[asset], strict=True):
+            assert (
+                failed(60 * 86400) < quantile
+                if np.isinf(seconds)
+                else failed(seconds - 10) < quantile <= failed(seconds)
+            )
+    assert np.isinf(fleet.forecast("left")).tolist() == [[False, False, True], [False] * 3, [False] * 3]
+
+
+@pytest.mark.parametrize(
+    "source", [CHAIN, CHAIN.replace("until: health == 'failed'", "until: health == 'failed' or heat > 99")]
+)
+def test_what_has_happened_is_no_time_away(source):
+    fleet = Filter(model_of(source.replace("[0.7, 0.3, 0]", "[0.4, 0, 0.6]")))
+    assert fleet.forecast("left")[0, :2].tolist() == [0, 0] and fleet.forecast("left")[0, 2] > 86400
+
+
+STAGES = "h: {states: [a, b, c], initial: a, mean_time_to: {a: {b: 500s}, b: {c: 250s, a: 1000s}}}"
+CASES = {
+    "a random walk": ("x: {initial: 0, normal: {mean: prev.x, sd: 1}}", "x > 10", 3000),
+    "a short drift": ("x: {initial: 0, normal: {mean: prev.x + 0.1, sd: 1}}", "x > 20", 500),
+    "noise about a level": ("x: {initial: 0, normal: {mean: 0.9 * prev.x, sd: 1}}", "abs(x) > 6.5", 3000),
+    "modes": (
+        f"{STAGES}; x: {{initial: 0, normal: {{mean: prev.x + 0.02 * (h != 'a'), sd: 0.01}}}}",
+        "(x > 5) + (h == 2)",
+        3000,
+    ),
+    "growth that feeds itself": (
+        "c: {initial: {normal: {mean: -7, sd: 0.3}}, equals: prev.c}; w: {normal: {mean: 0, sd: 1}};"
+        " x: {initial: 1, equals: 'min(50, prev.x + exp(c + w) * prev.x ** 1.5)'}",
+        "x > 20",
+        3000,
+    ),
+    "rare shocks": (
+        "s: {states: [no, yes], table: [0.98, 0.02]}; g: {gamma: {shape: 2, scale: 1}};"
+        " x: {initial: 0, equals: prev.x + g * s}",
+        "x > 50",
+        3000,
+    ),
+    "a hazard": (
+        "x: {initial: 0, normal: {mean: prev.x + 0.001, sd: 0.01}}; t: {states: [0, 1], softmax: {1: 2 * x - 9}}",
+        "t > 0",
+        3000,
+    ),
+    "a vehicle": (
+        "v: {initial: 0, normal: {mean: prev.v, sd: 0.001}}; x: {initial: 0, equals: prev.x + v}",
+        "x < -5",
+        3000,
+    ),
+}
+
+
+@pytest.mark.parametrize(("variables", "until", "horizon"), CASES.values(), ids=CASES)
+def test_simulated_quantiles_hold_against_runs_slice_by_slice(variables, until, horizon):
+    source = "step: 1s\nvariables:\n" + "".join(f"  {line.strip()}\n" for line in variables.split(";"))
+    happened = eval(until, {}, simulate(source, horizon + 1, assets=600)[1]) > 0
+    times = np.where(happened.any(axis=0), happened.argmax(axis=0), np.inf)
+    event = until.replace("h == 2", "h == 'c'")
+    fleet = Filter(model_of(source + f"forecasts: {{f: {{until: {event}, horizon: {horizon}s}}}}"))
+    assert fleet.forecast_probability("f")[0] == pytest.approx(np.isfinite(times).mean(), abs=0.06)
+    for quantile, time in zip([0.1, 0.5, 0.9], fleet.forecast("f")[0], strict=True):
+        share = np.mean(times <= min(time, horizon))
+        assert share < quantile + 0.06 if np.isinf(time) else share == pytest.approx(quantile, abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["kalman", "unscented", "switching", "particles"])
+def test_every_filter_starts_the_runs_from_its_belief(method):
+    source = """
+    step: 1h
+    variables:
+      wear: {initial: {normal: {mean: 0, sd: 100}}, equals: prev.wear + 0.01}
+      y: {observed: true, normal: {mean: wear, sd: 10}}
+    forecasts: {life: {until: wear > 100, horizon: 2y}}
+    """
+    found = run(using(source, method=method, particles=20_000), [40])
+    expected = (100 - stats.norm.ppf([0.9, 0.5, 0.1], 40 / 1.01, 10 / 1.01**0.5)) / 0.01 * 3600
+    np.testing.assert_allclose(found["life"][0], [*expected, 1], rtol=0.04)
+
+
+def test_each_asset_of_a_tile_gets_its_own_forecast():
+    source = """
+    step: message
+    variables:
+      rate: {input: true}
+      wear: {initial: 0, equals: prev.wear + rate}
+    forecasts: {life: {until: wear >= 600, horizon: 400, quantiles: [0.5]}, half: {until: wear >= 300, horizon: 400}}
+    """
+    fleet, rates = Filter(model_of(source), 40), np.arange(1.0, 41)
+    fleet.step(rates[:, None])
+    assert fleet.forecast("life")[:, 0].tolist() == [np.inf, *np.ceil(600 / rates[1:])]
+    assert fleet.forecast("half")[:, 2].tolist() == np.ceil(300 / rates).tolist()

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from beliefd import Filter
+from tests.inference.oracles import RandomDiscrete, RandomLinear, RandomSwitching
+from tests.inference.runs import filters, run, simulate, stacked, using, worst
+from tests.models import model_of
+from tests.monitor.watch import Watch
+
+WEAR = """
+step: 10s
+variables:
+  health: {states: [ok, worn], initial: [1, 0], mean_time_to: {ok: {worn: 30d}}}
+  x:
+    initial: {normal: {mean: 0, sd: 1}}
+    given: [health]
+    normal: {ok: {mean: 0.8 * sin(prev.x), sd: 0.3}, worn: {mean: 0.8 * sin(prev.x) + 0.3, sd: 0.3}}
+  y: {observed: true, student_t: {mean: x, scale: 0.3, df: 5}}
+"""
+
+
+def on_a_grid(readings):
+    """The log-odds of `worn` in WEAR, and the mean of x, by the same filter over 300 values of x."""
+    x, wears = np.linspace(-4, 4, 300), -np.expm1(-10 / (30 * 86400))
+    moves = [stats.norm.pdf(x, 0.8 * np.sin(x)[:, None] + shift, 0.3) for shift in (0, 0.3)]
+    belief, found = np.array([stats.norm.pdf(x), 0 * x]), []
+    for reading in readings:
+        belief = belief * stats.t.pdf(reading, 5, x, 0.3)
+        belief /= belief.sum()
+        found.append((belief[1].sum(), belief.sum(0) @ x))
+        belief = np.array([belief[0] * (1 - wears) @ moves[0], (belief[0] * wears + belief[1]) @ moves[1]])
+    return np.array(found).T
+
+
+def test_a_fault_expected_once_a_month_is_found_when_it_happens():
+    readings = [*simulate(WEAR, 100)[0].ravel(), *simulate(WEAR.replace("[1, 0]", "[0, 1]"), 60, seed=1)[0].ravel()]
+    found, (worn, mean) = run(WEAR, readings), on_a_grid(readings)
+    assert worn[99] < 1e-3 and worn[-1] > 0.999
+    # Even one chance in a million is known to within a factor of two.
+    assert np.abs(np.log(found["health"][1:, 1] / worn[1:])).max() < np.log(2)
+    assert np.abs(found["x"][:, 0] - mean).max() < 0.1
+    assert 100 < np.median(found["effective_sample_size"]) < 1024
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_it_agrees_with_the_junction_tree(seed):
+    network = RandomDiscrete(np.random.default_rng(seed))
+    readings, names = network.readings(6), [*network.hidden, "utilities", "log_likelihood"]
+    found = run(using(network.source, method="particles", particles=20_000), readings)
+    assert worst(found, run(network.source, readings), names) < 0.005
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_it_agrees_with_the_kalman_filter(seed):
+    system = RandomLinear(np.random.default_rng(seed))
+    readings = system.readings(6)
+    found, exact = (
+        run(using(system.source, method="particles", particles=200_000), readings),
+        run(system.source, readings),
+    )
+    for name in system.names[: system.size]:
+        assert (np.abs(found[name] - exact[name]) <= 0.15 * exact[name][:, 1:] + 1e-9).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_the_linear_part_integrated_out_it_is_nearly_exact(seed):
+    system = RandomSwitching(np.random.default_rng(seed))
+    readings = simulate(system.source, 5, seed=seed)[0][:, 0]
+    expected = stacked([system.solve(readings[: count + 1])[0] for count in range(5)])
+    assert worst(run(using(system.source, method="particles", particles=20_000), readings), expected) < 0.005
+
+
+def test_only_what_spoils_linearity_is_drawn():
+    fleet = Filter(
+        model_of("""
+        step: 1s
+        variables:
+          gain: {initial: {normal: {mean: 0.9, sd: 0.02}}, equals: prev.gain}
+          level: {initial: {normal: {mean: 0, sd: 1}}, normal: {mean: gain * prev.level, sd: 1}}
+          y: {observed: true, normal: {mean: level, sd: 1}}
+          strain: {states: [low, high], softmax: {high: 50 * (gain - 0.9)}}
+          lamp: {observed: true, states: [off, on], given: strain, table: {low: [0.9, 0.1], high: [0.2, 0.8]}}
+        """)
+    )
+    assert "level, strain are worked out exactly" in fleet._assessment.engine.parts[0].reason
+
+
+def test_ninety_percent_intervals_cover_about_ninety_percent():
+    source = WEAR.replace("30d", "200s")
+    readings, truth = simulate(source, 40, assets=100)
+    fleet, covered = Filter(model_of(source), 100), []
+    for row, x in zip(readings, truth["x"], strict=True):
+        fleet.step(row)
+        covered.append(np.abs(fleet.mean("x") - x) < 1.645 * fleet.sd("x"))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+
+
+def test_an_unknown_constant_does_not_shrink_to_one_value():
+    source = """
+    step: 1s
+    variables:
+      c: {initial: {normal: {mean: 0, sd: 3}}, equals: prev.c}
+      y: {observed: true, normal: {mean: c + 1e-9 * c ** 3, sd: 1}}
+    """
+    readings = np.random.default_rng(0).normal(2, 1, 20_000)
+    mean, sd = run(source, readings)["c"][-1]
+    assert sd == pytest.approx(20_000**-0.5, rel=0.3) and mean == pytest.approx(readings.mean(), abs=sd)
+
+
+JUMPY = """
+step: 1s
+variables:
+  x: {initial: {normal: {mean: 0, sd: 1000}}, normal: {mean: prev.x, sd: 0.1}}
+  v: {initial: {normal: {mean: 0, sd: 100}}, normal: {mean: prev.v, sd: 0.1}}
+  y: {observed: true, student_t: {mean: x + v, scale: 0.1, df: 4}}
+  z: {observed: true, normal: {mean: v + v ** 3 / 1000, sd: 0.1}}
+"""
+
+
+def test_it_recovers_from_a_vague_start_from_wild_readings_and_from_real_jumps():
+    readings = np.tile([37.0, 2.008], (40, 1))
+    readings[8, 0], readings[9, 1] = 1e9, 1e30
+    readings[15:, 0] += 10  # which a long tail alone would explain away for ever
+    readings[30:, 1] = 57
+    found = run(JUMPY, readings)
+    assert np.argwhere(found["conflict"]).tolist() == [[8, 0], [9, 1], [30, 1], [31, 1]]
+    for when, x, v in [(2, 35, 2), (9, 35, 2), (19, 45, 2), (31, 45, 2), (35, 17, 30)]:
+        np.testing.assert_allclose([found["x"][when, 0], found["v"][when, 0]], [x, v], atol=0.2)
+        assert 0.05 < found["x"][when, 1] < 0.25
+
+
+def test_a_reading_that_no_particle_allows_costs_no_belief():
+    source = """
+    step: 1s
+    variables:
+      size: {initial: {lognormal: {median: 1, sigma: 1}}, normal: {mean: prev.size, sd: 0.001}}
+      y: {observed: true, gamma: {shape: 50, scale: size / 50}}
+    """
+    found = run(source, [3] * 10 + [-1] * 5)
+    assert found["conflict"].ravel().tolist() == [False] * 10 + [True] * 5
+    np.testing.assert_allclose(found["size"][-1], found["size"][9], atol=0.01)
+
+
+def test_draws_depend_on_the_seed_the_asset_and_the_slice_and_on_nothing_else():
+    def last(order, source=WEAR, asset="a", others=()):
+        watch = Watch(source, stale_after=10**15)
+        for other in others:
+            watch.send(0, other, y=1)
+        return [watch.send(time, asset, y=np.sin(time)) for time in order][-1]["belief"]
+
+    times = [0, 10, 20, 3000, 3010, 3020]
+    assert last(times) == last([10, 0, 20, 3010, 3020, 3000], others=["b", "c"])
+    assert last(times) != last(times, asset="b")
+    assert last(times) != last(times, using(WEAR, seed=1))
+
+
+def test_a_wide_factorial_model_falls_back_on_particles_and_finds_what_switched_on():
+    powers = 100 + 37 * np.arange(24)
+    load = {"states": ["off", "on"], "initial": "off", "mean_time_to": {"off": {"on": "1d"}, "on": {"off": "1h"}}}
+    meter = {"observed": True, "normal": {"mean": " + ".join(f"{p} * a{i}" for i, p in enumerate(powers)), "sd": 3}}
+    source = {"step": "1s", "variables": {f"a{index}": load for index in range(24)} | {"meter": meter}}
+    found = run(source, [0] * 3 + [powers[7]] * 3 + [powers[7] + powers[20]] * 3)
+    assert filters(source) == ["1,024 particles"]
+    assert [index for index in range(24) if found[f"a{index}"][-1, 1] > 0.5] == [7, 20]

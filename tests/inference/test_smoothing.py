@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from beliefd.inference import smoothing
+from tests.inference.oracles import RandomDiscrete, RandomLinear, RandomSwitching
+from tests.inference.runs import run, simulate, stacked, using, worst
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_forward_backward_and_viterbi_agree_with_the_unrolled_joint(seed):
+    network = RandomDiscrete(np.random.default_rng(seed))
+    readings = network.readings(3)
+    found = run(network.source, readings, smooth=True, most_likely=True)
+    solved = [network.solve(readings, when) for when in range(3)]
+    assert worst(found, stacked([marginals | {"utilities": worth} for marginals, _, worth in solved])) < 1e-10
+    joint, axes = network.joint(readings)
+    is_on_path = any("prev.lamp" in network.tables[name, "later"][0] for name in [*network.hidden, "lamp"])
+    paths = (np.max if is_on_path else np.sum)(joint, axis=tuple(axes[when, "lamp"] for when in range(3)))
+    assert paths[tuple(found["path"].ravel())] == pytest.approx(paths.max(), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("method", ["kalman", "unscented", "switching"])
+@pytest.mark.parametrize("seed", range(10))
+def test_rauch_tung_striebel_agrees_with_the_unrolled_joint(method, seed):
+    system = RandomLinear(np.random.default_rng(seed))
+    readings = system.readings(5)
+    found = run(using(system.source, method=method), readings, smooth=True)
+    for when in range(5):
+        mean, cov, _, utilities = system.solve(readings, when)
+        beliefs = np.array([found[name][when] for name in system.names[: system.size]])
+        np.testing.assert_allclose(beliefs[:, 0], mean, atol=1e-8)
+        np.testing.assert_allclose(beliefs[:, 1] ** 2, cov.diagonal(), atol=1e-8)
+        np.testing.assert_allclose(found["utilities"][when], utilities, atol=1e-7)
+
+
+@pytest.mark.parametrize(("method", "tolerance"), [("switching", 1e-9), ("particles", 0.03)])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_approximate_smoothers_agree_with_forward_backward(method, tolerance, seed):
+    network = RandomDiscrete(np.random.default_rng(seed))
+    readings = network.readings(6)
+    exact = run(network.source, readings, smooth=True, most_likely=True)
+    found = run(using(network.source, method=method, particles=20_000), readings, smooth=True, most_likely=True)
+    assert worst(found, exact, network.hidden) < tolerance
+    assert method == "particles" or (found["path"] == exact["path"]).all()
+
+
+@pytest.mark.parametrize("method", ["switching", "particles"])
+def test_the_approximate_smoothers_recover_most_of_what_hindsight_knows(method):
+    errors = []
+    for seed in range(5):
+        system = RandomSwitching(np.random.default_rng(seed))
+        readings, source = simulate(system.source, 5, seed=seed)[0][:, 0], using(system.source, method=method)
+        expected = stacked([system.solve(readings, when)[0] for when in range(5)])
+        errors.append([worst(run(source, readings, smooth), expected) for smooth in (False, True)])
+    filtered, smoothed = np.mean(errors, axis=0)
+    assert smoothed < filtered / 4
+
+
+@pytest.mark.parametrize("kind", [RandomDiscrete, RandomLinear])
+def test_gaps_and_stretches_change_nothing(kind, monkeypatch):
+    system = kind(np.random.default_rng(3))
+    readings, slices = system.readings(8), [0, 1, 5, 6, 7, 20, 21, 24]
+    padded = np.full((25, readings.shape[1]), np.nan)
+    padded[slices] = readings
+    whole = run(system.source, padded, smooth=True)
+    monkeypatch.setattr(smoothing, "_NUMBERS_IN_STRETCH", 1)
+    found = run(system.source, readings, smooth=True, slices=slices)
+    for name in found.keys() - {"path", "conflict"}:
+        np.testing.assert_allclose(found[name], whole[name][slices], atol=1e-9, rtol=1e-9)
+
+
+TWINS = """
+step: 1s
+variables:
+  a: {states: [off, on], initial: off, mean_time_to: {off: {on: 1m}, on: {off: 1m}}}
+  b: {states: [off, on], initial: off, mean_time_to: {off: {on: 1m}, on: {off: 1m}}}
+  meter: {observed: true, normal: {mean: a + b, sd: 0.1}}
+"""
+
+
+def test_of_two_equally_good_paths_one_is_followed_throughout():
+    path = run(TWINS, [0, 1, 1, 1, 2, 1, 1], most_likely=True)["path"]
+    assert path.sum(axis=1).tolist() == [0, 1, 1, 1, 2, 1, 1] and np.abs(np.diff(path, axis=0)).sum() == 3
+
+
+def test_hindsight_survives_conflicts_and_forbidden_jumps():
+    source = """
+    step: 1s
+    variables:
+      fuse: {states: [whole, blown], initial: [0.5, 0.5], mean_time_to: {whole: {blown: 1d}}}
+      lamp: {observed: true, states: [lit, dark], equals: "'lit' if fuse == 'whole' else 'dark'"}
+    """
+    found = run(source, [1, 1, 0, 0, 0, 0], smooth=True, most_likely=True)
+    assert found["conflict"].ravel().tolist() == [False, False, True, True, False, False]
+    assert found["fuse"][:, 1].round(6).tolist() == found["path"].ravel().tolist() == [1, 1, 1, 1, 0, 0]
+
+
+def test_gaps_too_long_to_walk_are_refused_at_once():
+    with pytest.raises(ValueError, match=r"the gaps come to 1e\+12 slices"):
+        run(TWINS, [0, 1], smooth=True, slices=[0, 10**12])
