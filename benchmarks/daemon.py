@@ -33,7 +33,7 @@ CONTENDERS = {
 
 
 def telemetry(assets):
-    """Healthy pumps in turn, each message in a new slice of its asset."""
+    """Healthy compressors in turn, each message in a new slice of its asset."""
     noise = random.Random(0).gauss
     for count in itertools.count():
         second, asset = divmod(count, assets)
@@ -47,7 +47,7 @@ def started(name, broker, folder):
     command = ["benchmarks.rivals", name, str(broker.port)]
     if name == "beliefd":
         inputs = [{"topic": "plant/{asset}/telemetry", "time": "time"}]
-        monitors = {"pump": {"model": "pump", "stale_after": "1h", "inputs": inputs}}
+        monitors = {"compressor": {"model": "compressor", "stale_after": "1h", "inputs": inputs}}
         config = {"broker": broker.url, "http": f"127.0.0.1:{free_port()}", "monitors": monitors}
         (folder / "config.yaml").write_text(json.dumps(config))
         command = ["beliefd", "run", folder / "config.yaml"]
@@ -69,7 +69,7 @@ class Load:
 
     async def measure(self, port):
         await self._client.connect("127.0.0.1", port)
-        await self._client.subscribe("beliefd/pump/+/report")
+        await self._client.subscribe("beliefd/compressor/+/report")
         while not self._answered:  # until it has subscribed
             await self._client.publish(*next(self._messages), qos=1)
             await asyncio.sleep(0.5)
@@ -134,7 +134,7 @@ def main():
     assets = int(sys.argv[1]) if sys.argv[1:] else 100
     rounds = [[measure(name, assets) for name in CONTENDERS.values()] for _ in range(ROUNDS)]
     ours, *others = np.median(rounds, axis=0) * 1e6
-    print(f"\n| {assets:,} pumps, µs | CPU at {RATE:,}/s | Round trip p50 | p99 | CPU in a backlog |")
+    print(f"\n| {assets:,} compressors, µs | CPU at {RATE:,}/s | Round trip p50 | p99 | CPU in a backlog |")
     print("|---|--:|--:|--:|--:|")
     for title, figures in zip(CONTENDERS, [ours, *others], strict=True):
         print(f"| {title} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")

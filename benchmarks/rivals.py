@@ -22,27 +22,27 @@ async def relay(port):
     await client.connect("127.0.0.1", port)
     await client.subscribe(INBOUND, qos=1)
     async for message in client.messages():
-        await client.publish("beliefd/pump/any/report", message.payload)
+        await client.publish("beliefd/compressor/any/report", message.payload)
 
 
 async def callback_relay(port):
     """The least that mqttium can do."""
     client = AsyncClient("relay", message_delivery="callback")
-    client.on_message = lambda message: client.publish_nowait("beliefd/pump/any/report", message.payload) and None
+    client.on_message = lambda message: client.publish_nowait("beliefd/compressor/any/report", message.payload) and None
     await client.connect("127.0.0.1", port)
     await client.subscribe(INBOUND, qos=1)
     await asyncio.Event().wait()
 
 
 async def script(port):
-    """The shipped pump model, as somebody would write it for themselves."""
+    """The shipped compressor model, as somebody would write it for themselves."""
     day = 86_400
     health = np.array([[0, 1 / 30, 1 / 365], [1 / 7, 0, 1 / 2], [1, 0, 0]]) / day
     probe = np.array([[0, 1 / 90], [1, 0]]) / day
     transition = np.kron(*(linalg.expm(rates - np.diag(rates.sum(1))) for rates in (health, probe)))
     start = np.kron([0.99, 0.01, 0], [0.999, 0.001])
-    pump_cost = np.array([[0, -400, -20000], [0, -400, -20000], [-150, -150, -8000], [-2000] * 3])
-    utility = np.repeat(pump_cost, 2, axis=1) + np.tile([[0, -60], [-20, -20], [0, -60], [0, -60]], 3)
+    compressor_cost = np.array([[0, -400, -20000], [0, -400, -20000], [-150, -150, -8000], [-2000] * 3])
+    utility = np.repeat(compressor_cost, 2, axis=1) + np.tile([[0, -60], [-20, -20], [0, -60], [0, -60]], 3)
     options = ["run_on", "check_probe", "inspect", "shut_down"]
     means = np.array([[2, 2, 3.5, 3.5, 7, 7], [55, 50, 59, 50, 80, 50]])
     slopes = np.array([[0] * 6, [0.1, 0] * 3])
@@ -71,7 +71,7 @@ async def script(port):
                 "best": options[worth.argmax()],
                 "expected_utility": dict(zip(options, worth.tolist(), strict=True)),
             }
-            await client.publish(f"beliefd/pump/{asset}/report", json.dumps(report))
+            await client.publish(f"beliefd/compressor/{asset}/report", json.dumps(report))
 
 
 if __name__ == "__main__":

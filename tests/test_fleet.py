@@ -25,11 +25,11 @@ def test_an_asset_gets_the_same_bits_alone_and_in_a_fleet(kind, seed):
 
 
 def test_reading_names_are_in_the_order_of_the_file():
-    assert load_model("pump").reading_names == ["load", "vibration", "thermometer"]
+    assert load_model("compressor").reading_names == ["load", "vibration", "thermometer"]
 
 
 def test_the_belief_starts_as_the_initial_one_and_results_are_copies():
-    fleet = Filter(load_model("pump"), assets=3)
+    fleet = Filter(load_model("compressor"), assets=3)
     start = fleet.marginal("health")
     fleet.step([[50, 7, 85]] * 3)
     np.testing.assert_allclose(start, [[0.99, 0.01, 0]] * 3)
@@ -37,8 +37,8 @@ def test_the_belief_starts_as_the_initial_one_and_results_are_copies():
 
 
 def test_each_asset_may_have_its_own_constants():
-    source = (SHIPPED / "pump.yaml").read_text()
-    fleet = Filter(load_model("pump"), assets=40, constants={"baseline": np.linspace(1, 3, 40), "life": 3600})
+    source = (SHIPPED / "compressor.yaml").read_text()
+    fleet = Filter(load_model("compressor"), assets=40, constants={"baseline": np.linspace(1, 3, 40), "life": 3600})
     alone = Filter(model_of(source.replace("baseline: 2.0", "baseline: 3").replace("life: 30d", "life: 1h")))
     for _ in range(5):
         fleet.step([[50, 3.5, 61]] * 40)
@@ -58,13 +58,13 @@ def test_a_reading_out_of_range_is_missing_and_the_callers_array_is_left_alone()
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: Filter(load_model("pump"), 2).step(np.zeros((2, 2))), "columns load, vibration, thermometer"),
+        (lambda: Filter(load_model("compressor"), 2).step(np.zeros((2, 2))), "columns load, vibration, thermometer"),
         (lambda: Filter(load_model("sprinkler")).step([[2]]), r"readings\[0, 0\] is 2.0, but wet"),
-        (lambda: Filter(load_model("pump")).marginal("helth"), 'Did you mean "health"'),
-        (lambda: Filter(load_model("pump")).mean("health"), "discrete: use marginal"),
-        (lambda: Filter(load_model("pump"), 2, {"life": [1, -1]}), "asset 1.*not above 0"),
-        (lambda: Filter(load_model("pump"), 0), "at least 1"),
-        (lambda: load_model("pumps"), 'Did you mean "pump"'),
+        (lambda: Filter(load_model("compressor")).marginal("helth"), 'Did you mean "health"'),
+        (lambda: Filter(load_model("compressor")).mean("health"), "discrete: use marginal"),
+        (lambda: Filter(load_model("compressor"), 2, {"life": [1, -1]}), "asset 1.*not above 0"),
+        (lambda: Filter(load_model("compressor"), 0), "at least 1"),
+        (lambda: load_model("compressors"), 'Did you mean "compressor"'),
     ],
 )
 def test_a_mistake_says_what_is_wrong(mistake, message):

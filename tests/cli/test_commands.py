@@ -45,7 +45,7 @@ def test_a_mistake_exits_with_2_and_says_why(beliefd, arguments, told, monkeypat
     assert told in beliefd(*arguments.split(), status=2)
 
 
-@pytest.mark.parametrize(("model", "method"), [("pump", "junction tree"), ("tank", "Kalman")])
+@pytest.mark.parametrize(("model", "method"), [("compressor", "junction tree"), ("tank", "Kalman")])
 def test_check_explains_the_filter(beliefd, model, method):
     text = beliefd("check", model)
     assert f"{method} (exact), because" in text and "multiplications per asset and tick" in text
@@ -86,4 +86,9 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         for line in run("-m", "beliefd", "demo", "--seconds", "13").splitlines()
         if line.strip()
     }
-    assert [rows[pump][-1] for pump in ("p1", "p2", "p4")] == ["run_on", "inspect", "check_probe"]
+    beliefs = {pump: rows[pump][-5::2] for pump in ("p1", "p2", "p4")}  # health, probe and advice
+    assert beliefs == {
+        "p1": ["ok", "working", "run_on"],
+        "p2": ["worn", "working", "inspect"],
+        "p4": ["ok", "broken", "run_on"],
+    }

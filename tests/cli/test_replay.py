@@ -19,7 +19,7 @@ CLEAN = """time,asset,vibration,thermometer
 def replayed(beliefd):
     def run(text, *options, status=0):
         Path("data.csv").write_text(text, newline="")
-        return beliefd("replay", "pump", "data.csv", *options, status=status)
+        return beliefd("replay", "compressor", "data.csv", *options, status=status)
 
     return run
 
@@ -109,8 +109,8 @@ def test_rows_of_one_slice_give_one_report_wherever_the_history_is_cut(replayed,
 
 def test_every_format_holds_the_same_figures(beliefd):
     for extension in ("csv", "parquet", "jsonl"):
-        beliefd("simulate", "pump", "--assets", 3, "--slices", 20, "--seed", 7, "-o", f"in.{extension}")
-        beliefd("replay", "pump", f"in.{extension}", "-o", f"out.{extension}")
+        beliefd("simulate", "compressor", "--assets", 3, "--slices", 20, "--seed", 7, "-o", f"in.{extension}")
+        beliefd("replay", "compressor", f"in.{extension}", "-o", f"out.{extension}")
     reports = parsed(Path("out.jsonl").read_text())
     expected = [(r["asset"], r["belief"]["health"]["worn"], r["decisions"]["action"]["best"]) for r in reports]
     assert len(expected) == 60
@@ -130,9 +130,10 @@ def test_the_output_never_replaces_the_input(replayed):
 
 
 def test_an_asset_table_changes_the_constants(replayed):
-    Path("pumps.csv").write_text("Asset;Baseline;site\r\np1;3.5;north\r\n")
+    Path("compressors.csv").write_text("Asset;Baseline;site\r\np1;3.5;north\r\n")
     worn = [
-        parsed(replayed(CLEAN, *options))[-1]["belief"]["health"]["worn"] for options in [(), ("--assets", "pumps.csv")]
+        parsed(replayed(CLEAN, *options))[-1]["belief"]["health"]["worn"]
+        for options in [(), ("--assets", "compressors.csv")]
     ]
     assert worn[0] > 50 * worn[1]
 
@@ -140,16 +141,19 @@ def test_an_asset_table_changes_the_constants(replayed):
 @pytest.mark.parametrize(
     ("table", "told"),
     [
-        ("asset,basline\np1,3", 'pumps.csv:1: "basline" is not a constant of pump (life, baseline). Did you mean'),
-        ("asset,life\np1,1d\np2,0", "pumps.csv:3: with these constants,"),
-        ("asset,life\np1,1d\np1,2d", 'pumps.csv:3: "p1" is already on line 2'),
-        ("asset,baseline\np1,2,5", "pumps.csv:2: this row has more cells"),
-        ("pump,life\np1,1d", "no column is called asset"),
+        (
+            "asset,basline\np1,3",
+            'compressors.csv:1: "basline" is not a constant of compressor (life, baseline). Did you mean',
+        ),
+        ("asset,life\np1,1d\np2,0", "compressors.csv:3: with these constants,"),
+        ("asset,life\np1,1d\np1,2d", 'compressors.csv:3: "p1" is already on line 2'),
+        ("asset,baseline\np1,2,5", "compressors.csv:2: this row has more cells"),
+        ("compressor,life\np1,1d", "no column is called asset"),
     ],
 )
 def test_a_bad_asset_table_is_refused_with_its_line(replayed, table, told):
-    Path("pumps.csv").write_text(table)
-    assert told in replayed(CLEAN, "--assets", "pumps.csv", status=2)
+    Path("compressors.csv").write_text(table)
+    assert told in replayed(CLEAN, "--assets", "compressors.csv", status=2)
 
 
 def test_a_terminal_gets_a_summary(replayed, monkeypatch):
@@ -170,5 +174,5 @@ def test_json_lines_are_read_as_they_are_written(beliefd):
         '{"time": 1792890000, "asset": "10-11-12", "vibration": 2}\n'
         '{"time": "2026-10-25T01:00:01Z", "asset": 7, "vibration": "unavailable", "a/b": {}}\n'
     )
-    reports = parsed(beliefd("replay", "pump", "in.jsonl"))
+    reports = parsed(beliefd("replay", "compressor", "in.jsonl"))
     assert [(report["asset"], report["time"][-3:]) for report in reports] == [("10-11-12", "00Z"), ("7", "01Z")]

@@ -135,7 +135,7 @@ def test_a_named_expression_is_reported_and_used():
 
 
 def test_a_stuck_sentinel_value_blames_the_probe_and_leaves_the_rest_alone():
-    fleet = Filter(load_model("pump"))
+    fleet = Filter(load_model("compressor"))
     for thermometer in (60, 60, *[3.4e38] * 4):
         fleet.step([[50, 2, thermometer]])
     assert fleet.marginal("health")[0, 0] > 0.999 and fleet.marginal("probe")[0, 1] > 0.999

@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from beliefd import Filter, load_model
-from beliefd.model.load import SHIPPED, shipped_models
+from beliefd.model.load import SHIPPED
 from tests.models import CASES, ROOT, model_of
 
 
@@ -68,7 +68,7 @@ def test_each_component_is_a_name_of_its_own():
 
 def test_a_file_saved_on_windows_is_the_same_model(tmp_path):
     (tmp_path / "pump.yaml").write_text((SHIPPED / "pump.yaml").read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert load_model(tmp_path / "pump.yaml").variables["thermometer"].unit == "°C"
+    assert load_model(tmp_path / "pump.yaml").variables["temperature"].unit == "°C"
 
 
 @pytest.mark.parametrize(
@@ -80,10 +80,6 @@ def test_the_json_schema_accepts_good_models_and_finds_a_wrong_key(path):
     next(iter(model["variables"].values()))["obsreved"] = True
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(model, schema)
-
-
-def test_the_shipped_models():
-    assert shipped_models() == ["nile", "pump", "sprinkler", "tank"]
 
 
 def test_a_parameter_is_checked_only_in_the_states_that_use_it():

@@ -4,7 +4,7 @@ from beliefd import BadFileError, load_model
 from beliefd.model.load import SHIPPED
 from tests.models import model_of
 
-PUMP = (SHIPPED / "pump.yaml").read_text()
+COMPRESSOR = (SHIPPED / "compressor.yaml").read_text()
 
 
 def problems(source):
@@ -13,7 +13,7 @@ def problems(source):
     return caught.value.problems
 
 
-def line_of(text, source=PUMP):
+def line_of(text, source=COMPRESSOR):
     return source[: source.index(text)].count("\n") + 1
 
 
@@ -52,7 +52,7 @@ def line_of(text, source=PUMP):
     ],
 )
 def test_a_mistake_is_told_once_with_its_line_and_its_fix(right, wrong, told):
-    [problem] = problems(PUMP.replace(right, wrong, 1))
+    [problem] = problems(COMPRESSOR.replace(right, wrong, 1))
     assert told in problem.message
     assert (problem.place.file, problem.place.line) == ("model.yaml", line_of(right))
 
@@ -71,14 +71,14 @@ def test_a_mistake_is_told_once_with_its_line_and_its_fix(right, wrong, told):
     ],
 )
 def test_a_mistake_of_structure_is_told_once(right, wrong, told):
-    [problem] = problems(PUMP.replace(right, wrong, 1))
+    [problem] = problems(COMPRESSOR.replace(right, wrong, 1))
     assert told in problem.message
 
 
 def test_all_mistakes_are_told_at_once_in_the_order_of_the_file():
     changes = {"step: 1s": "step: soon", "worn: 0.01}": "worn: 0.5}", "unit: mm/s": "units: mm/s"}
     changes |= {"sd: 2.5": "sd: -1", "worn: -150": "wron: -150"}
-    source = PUMP
+    source = COMPRESSOR
     for right, wrong in changes.items():
         source = source.replace(right, wrong)
     assert [problem.place.line for problem in problems(source)] == list(map(line_of, changes))
@@ -111,6 +111,6 @@ def test_a_file_that_is_no_model_is_refused(source, told):
 
 
 def test_a_file_that_is_not_utf8_is_refused_with_its_line(tmp_path):
-    (tmp_path / "pump.yaml").write_bytes(PUMP.encode("latin-1"))
-    with pytest.raises(BadFileError, match=f"pump.yaml:{line_of('°C')}: this is not UTF-8"):
-        load_model(tmp_path / "pump.yaml")
+    (tmp_path / "compressor.yaml").write_bytes(COMPRESSOR.encode("latin-1"))
+    with pytest.raises(BadFileError, match=f"compressor.yaml:{line_of('°C')}: this is not UTF-8"):
+        load_model(tmp_path / "compressor.yaml")

@@ -10,8 +10,8 @@ broker: mqtt://127.0.0.1:1883
 http: 127.0.0.1:9464
 state_dir: state
 monitors:
-  pump:
-    model: pump
+  compressor:
+    model: compressor
     timezone: Europe/Berlin
     lateness: 1m
     stale_after: 5m
@@ -60,12 +60,12 @@ def test_a_held_noisy_sensor_is_warned_of(load):
         ("127.0.0.1:1883", "127.0.0..1:1883", "write it like mqtt://"),
         ("127.0.0.1:9464", "0.0.0.0:9464", "loopback only"),
         ("state_dir", "statedir", 'Did you mean "state_dir"?'),
-        ("model: pump", "model: pmup", 'Did you mean "pump"?'),
+        ("model: compressor", "model: compresor", 'Did you mean "compressor"?'),
         ("Europe/Berlin", "Berlin", "not a time zone"),
         ("lateness: 1m", "lateness: 1d", "the limit is 10,000"),
         ("stale_after: 5m", "stale_after: 300", "not a duration"),
         ("[health]", "[wealth]", 'Did you mean "health"?'),
-        ("{asset}/telemetry", "{pump}/telemetry", "no other placeholder"),
+        ("{asset}/telemetry", "{compressor}/telemetry", "no other placeholder"),
         ("{asset}/telemetry", "#/telemetry", "# the last"),
         ("time: ts", "index: n", '"index" is for a model with "step: message"'),
         ("combine: mean", "combine: median", "'latest', 'mean'"),
@@ -86,7 +86,7 @@ def test_a_mistake_is_told_with_its_line(load, right, wrong, told):
 def test_the_mistakes_of_a_config_and_its_model_are_told_together(load, tmp_path):
     (tmp_path / "bad.yaml").write_text("variables: {x: {}}")
     with pytest.raises(BadFileError) as caught:
-        load(CONFIG.replace("model: pump", "model: bad.yaml").replace("9464", "port"))
+        load(CONFIG.replace("model: compressor", "model: bad.yaml").replace("9464", "port"))
     assert [problem.place.file for problem in caught.value.problems] == [
         str(tmp_path / name) for name in ("bad.yaml", "config.yaml")
     ]

@@ -21,13 +21,13 @@ INPUTS = [
     {"topic": "plant/{asset}/aux", "fields": {"thermometer": "bearing.temp"}, "time": "ts"},
     {"topic": "plant/{asset}/load", "variable": "load"},
 ]
-PUMP = {"pump": {"model": "pump", "inputs": INPUTS}}
+COMPRESSOR = {"compressor": {"model": "compressor", "inputs": INPUTS}}
 FAILING = {"vibration": 9, "thermometer": 85}
 
 
 @pytest.fixture
 def daemon(tmp_path, broker):
-    with Running(tmp_path, broker.url, PUMP) as running:
+    with Running(tmp_path, broker.url, COMPRESSOR) as running:
         running.wait_for("/readyz")
         yield running
 
@@ -42,10 +42,10 @@ async def test_reports_advice_and_the_api(broker, daemon):
         first, *_, last = await client.reports(4)
     assert list(last) == ["monitor", "asset", "time", "stale", "belief", "log_likelihood", "decisions", "latency_ms"]
     assert [report["decisions"]["action"]["best"] for report in (first, last)] == ["run_on", "shut_down"]
-    assert json.loads(daemon.get("/api/monitors/pump/assets/p%207")[1]) == last
-    assert daemon.get("/api/monitors/pump/assets") == (200, '["p 7"]')
-    assert daemon.get("/api/monitors/pump/assets/p8")[0] == daemon.get("/api/monitors/fan/assets/p%207")[0] == 404
-    async with listening(broker.port, "beliefd/pump/p 7/advice") as client:
+    assert json.loads(daemon.get("/api/monitors/compressor/assets/p%207")[1]) == last
+    assert daemon.get("/api/monitors/compressor/assets") == (200, '["p 7"]')
+    assert daemon.get("/api/monitors/compressor/assets/p8")[0] == daemon.get("/api/monitors/fan/assets/p%207")[0] == 404
+    async with listening(broker.port, "beliefd/compressor/p 7/advice") as client:
         advice = await client.next()
     assert (advice.retain, advice.qos, json.loads(advice.payload)["best"]) == (True, 1, "shut_down")
 
@@ -82,7 +82,7 @@ async def test_the_status_topic_tells_a_clean_stop_and_a_death(broker, daemon, h
 
 async def test_it_waits_for_a_broker_and_subscribes_again_after_a_restart(tmp_path):
     broker = Broker(tmp_path)
-    with Running(tmp_path, broker.url, PUMP) as daemon:
+    with Running(tmp_path, broker.url, COMPRESSOR) as daemon:
         daemon.wait_for("/healthz")
         for asset in ("before", "after"):
             daemon.wait_for("/readyz", 503)
@@ -93,7 +93,7 @@ async def test_it_waits_for_a_broker_and_subscribes_again_after_a_restart(tmp_pa
                     await client.publish(f"plant/{asset}/telemetry", {"vibration": 2})
                     while (await client.reports(1))[0]["asset"] != asset:
                         pass
-                async with listening(broker.port, "beliefd/pump/before/advice") as client:
+                async with listening(broker.port, "beliefd/compressor/before/advice") as client:
                     assert (await client.next()).retain
         assert daemon.metric("broker_connections_total") == 2
 
@@ -104,14 +104,14 @@ async def test_what_is_sent_while_it_is_down_arrives_when_it_is_back(tmp_path, b
     daemon.process.wait()
     async with listening(broker.port) as client:
         await client.publish("plant/meanwhile/telemetry", {"vibration": 2})
-        with Running(tmp_path, broker.url, PUMP):
+        with Running(tmp_path, broker.url, COMPRESSOR):
             [report] = await client.reports(1)
     assert (report["asset"], report["stale"]) == ("meanwhile", False)
 
 
 async def test_a_silent_asset_goes_stale_without_traffic_and_a_retained_sample_is_none(tmp_path, broker):
-    monitors = {"pump": PUMP["pump"] | {"stale_after": "1s"}}
-    async with listening(broker.port, "beliefd/pump/+/advice") as client:
+    monitors = {"compressor": COMPRESSOR["compressor"] | {"stale_after": "1s"}}
+    async with listening(broker.port, "beliefd/compressor/+/advice") as client:
         await client.publish("plant/p1/telemetry", FAILING, retain=True)
         with Running(tmp_path, broker.url, monitors) as daemon:
             daemon.wait_for("/readyz")
@@ -120,7 +120,9 @@ async def test_a_silent_asset_goes_stale_without_traffic_and_a_retained_sample_i
 
 
 async def test_it_never_feeds_on_its_own_topics(tmp_path, broker):
-    monitors = {"pump": {"model": "pump", "inputs": [{"topic": "#", "fields": {"vibration": "log_likelihood"}}]}}
+    monitors = {
+        "compressor": {"model": "compressor", "inputs": [{"topic": "#", "fields": {"vibration": "log_likelihood"}}]}
+    }
     with Running(tmp_path, broker.url, monitors) as daemon:
         daemon.wait_for("/readyz")
         async with listening(broker.port) as client:
@@ -157,7 +159,7 @@ def test_a_broker_that_forbids_publishing_is_told_of(tmp_path):
     (tmp_path / "acl").write_text("topic readwrite plant/#\n")
     with (
         Broker(tmp_path, settings=f"allow_anonymous true\nacl_file {tmp_path / 'acl'}") as broker,
-        Running(tmp_path, broker.url, PUMP) as daemon,
+        Running(tmp_path, broker.url, COMPRESSOR) as daemon,
     ):
         wait_until(lambda: "beliefd/status: this user may not write there" in daemon.log, COLD_START)
         assert daemon.metric("refused_messages_total") == 1
@@ -165,17 +167,19 @@ def test_a_broker_that_forbids_publishing_is_told_of(tmp_path):
 
 async def test_a_broker_with_only_mqtt_311_and_simulate_as_the_feed(tmp_path):
     with Broker(tmp_path, embedded=True) as broker:
-        monitors = {"pump": {"model": "pump", "inputs": [{"topic": "plant/{asset}/telemetry", "time": "time"}]}}
+        monitors = {
+            "compressor": {"model": "compressor", "inputs": [{"topic": "plant/{asset}/telemetry", "time": "time"}]}
+        }
         with Running(tmp_path, broker.url, monitors) as daemon:
             daemon.wait_for("/readyz")
-            feed = ["simulate", "pump", "--assets", "3", "--slices", "200", "-o", broker.url]
+            feed = ["simulate", "compressor", "--assets", "3", "--slices", "200", "-o", broker.url]
             subprocess.run([sys.executable, "-m", "beliefd", *feed], check=True)
             wait_until(lambda: daemon.metric("messages_total", outcome="taken") == 600)
             assert daemon.metric("restamped_total") == 0 and "with MQTT 3.1.1" in daemon.log
 
 
 async def test_the_embedded_broker(tmp_path):
-    with Running(tmp_path, f"embedded:{(port := free_port())}", PUMP) as daemon:
+    with Running(tmp_path, f"embedded:{(port := free_port())}", COMPRESSOR) as daemon:
         daemon.wait_for("/readyz")
         async with listening(port) as client:
             await client.publish("plant/p1/load", "1")
@@ -189,10 +193,12 @@ async def test_the_embedded_broker(tmp_path):
 @needs_mosquitto
 @pytest.mark.parametrize(("password", "status"), [("right-secret", 200), ("wrong-secret", 503)])
 def test_a_password_comes_from_the_environment_and_is_never_shown(tmp_path, password, status):
-    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "passwords", "pumps", "right-secret"], check=True)
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "passwords", "compressors", "right-secret"], check=True)
     with (
         Broker(tmp_path, settings=f"password_file {tmp_path / 'passwords'}") as broker,
-        Running(tmp_path, broker.url, PUMP, {"SECRET": password}, username="pumps", password_env="SECRET") as daemon,
+        Running(
+            tmp_path, broker.url, COMPRESSOR, {"SECRET": password}, username="compressors", password_env="SECRET"
+        ) as daemon,
     ):
         wait_until(lambda: "broker mqtt" in daemon.log or "connected" in daemon.log, COLD_START)
         assert daemon.get("/readyz")[0] == status
@@ -210,7 +216,7 @@ def test_systemd_hears_ready_then_the_watchdog_then_stopping(tmp_path, broker):
                 pass
 
         environment = {"NOTIFY_SOCKET": str(tmp_path / "notify"), "WATCHDOG_USEC": "400000"}
-        with Running(tmp_path, broker.url, PUMP, environment) as daemon:
+        with Running(tmp_path, broker.url, COMPRESSOR, environment) as daemon:
             hear("READY=1")
             assert daemon.get("/readyz")[0] == 200
             hear("WATCHDOG=1")
@@ -220,16 +226,16 @@ def test_systemd_hears_ready_then_the_watchdog_then_stopping(tmp_path, broker):
 
 
 def test_a_port_in_use_is_a_failure_while_running(tmp_path, broker):
-    with Running(tmp_path, broker.url, PUMP, http=f"127.0.0.1:{broker.port}") as daemon:
+    with Running(tmp_path, broker.url, COMPRESSOR, http=f"127.0.0.1:{broker.port}") as daemon:
         assert daemon.process.wait(COLD_START) == 1
         assert "Choose another port" in daemon.log
 
 
 async def test_timezone_index_and_the_asset_table_reach_the_filter(tmp_path, broker):
-    (tmp_path / "pumps.csv").write_text("asset,baseline\nrough,3.5\n")
-    pump = {"model": "pump", "assets": "pumps.csv", "timezone": "Asia/Tokyo"}
+    (tmp_path / "compressors.csv").write_text("asset,baseline\nrough,3.5\n")
+    compressor = {"model": "compressor", "assets": "compressors.csv", "timezone": "Asia/Tokyo"}
     monitors = {
-        "pump": pump | {"inputs": [{"topic": "plant/{asset}", "time": "ts"}]},
+        "compressor": compressor | {"inputs": [{"topic": "plant/{asset}", "time": "ts"}]},
         "nile": {"model": "nile", "inputs": [{"topic": "river", "index": "year"}]},
     }
     with Running(tmp_path, broker.url, monitors) as daemon:
