@@ -108,6 +108,18 @@ def test_an_unknown_constant_does_not_shrink_to_one_value():
     assert sd == pytest.approx(20_000**-0.5, rel=0.3) and mean == pytest.approx(readings.mean(), abs=sd)
 
 
+def test_a_constant_that_no_reading_bears_on_keeps_its_first_belief():
+    source = """
+    step: 1s
+    variables:
+      c: {initial: {normal: {mean: 5, sd: 1}}, equals: prev.c}
+      x: {initial: 0, normal: {mean: sin(prev.x + 1e-9 * c), sd: 1}}
+      y: {observed: true, normal: {mean: x, sd: 0.5}}
+    """
+    mean, sd = run(source, simulate(source, 10_000)[0][:, 0])["c"].T
+    assert np.sqrt(np.mean((mean - 5) ** 2)) < 0.6 and np.median(sd) == pytest.approx(1, abs=0.15)
+
+
 JUMPY = """
 step: 1s
 variables:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from beliefd.inference import smoothing
+from beliefd.model.load import SHIPPED
 from tests.inference.oracles import RandomDiscrete, RandomLinear, RandomSwitching
 from tests.inference.runs import run, simulate, stacked, using, worst
 
@@ -67,6 +68,13 @@ def test_gaps_and_stretches_change_nothing(kind, monkeypatch):
     found = run(system.source, readings, smooth=True, slices=slices)
     for name in found.keys() - {"path", "conflict"}:
         np.testing.assert_allclose(found[name], whole[name][slices], atol=1e-9, rtol=1e-9)
+
+
+def test_a_long_silence_teaches_the_switching_smoother_nothing():
+    source, readings = (SHIPPED / "pump.yaml").read_text(), [[0, 50], [0, 52], [0, 53], [0, np.nan]]
+    found = run(source, readings, smooth=True, slices=[0, 1, 2, 5000])
+    expected = run(source, readings[:3], smooth=True)
+    np.testing.assert_allclose(found["temperature"][:3], expected["temperature"], atol=1e-6)
 
 
 TWINS = """

@@ -86,6 +86,13 @@ def _as_text(model: "Model", report: Any) -> str:
             rows[name] = "  ".join(f"{state} {probability:.4f}" for state, probability in belief.items())
         else:
             rows[name] = f"{belief['mean']:.6g} ± {belief['sd']:.4g} {model.variables[name].unit}".strip()
+    for name, forecast in report.get("forecasts", {}).items():
+        times = (
+            f"{float(quantile):.0%} by {_time(model, time)}"
+            for quantile, time in forecast["quantiles"].items()
+            if time is not None
+        )
+        rows[name] = ", ".join([*times, f"{forecast['probability']:.0%} within the horizon"])
     for name, decision in report.get("decisions", {}).items():
         worth = ", ".join(
             f"{choice} {math.nan if utility is None else utility:.6g}"
@@ -94,3 +101,9 @@ def _as_text(model: "Model", report: Any) -> str:
         rows[name] = f"{decision['best']}  (expected utility: {worth})"
     width = max(map(len, rows), default=0)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in rows.items())
+
+
+def _time(model: "Model", time: float) -> str:
+    from beliefd.readings.times import SECOND, format_duration
+
+    return format_duration(round(time * SECOND)) if isinstance(model.step, int) else f"{time:,.0f} messages"

@@ -31,7 +31,7 @@ def nonlinearity(node: Node, among: Collection[str]) -> str | None:
     if node.kind == "table":
         return f"{child} is discrete, and depends on {named}" if named else f"{child} is discrete"
     if node.kind != "normal":
-        return f"{child} is not normal"
+        return f"{child} has a distribution other than normal"
     if names := [name for name in names_in(node.leaves[..., 1:].flat) if name.name in among]:
         return f"the noise of {child} depends on {names[0]}"
     try:

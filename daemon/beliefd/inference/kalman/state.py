@@ -81,8 +81,13 @@ class State:
             mixing=nothing,
             variances=nothing,
         )
-        regression = motion_in_cells(layout, size, carried, size - carried)
-        return Revision(regression=regression, earlier=earlier, work=layout.cells((size + 2) * size))
+        return Revision(
+            regression=motion_in_cells(layout, size, carried, size - carried),
+            transport=motion_in_cells(layout, carried, carried, 0),
+            earlier=earlier,
+            moved=layout.cells(row_at(carried)),
+            work=layout.cells((size + 2) * size),
+        )
 
 
 def motion_in_cells(layout: Layout, size: int, carried: int, noises: int) -> Motion:

@@ -1,7 +1,8 @@
 """One slice of the particle filter, and its recovery when the particles are in the wrong place.
 
 A stored belief is [its age | slices that it has been lost | the weights | the drawn variables | the integrated
-beliefs], each of the last three as rows over the particles. Every draw is keyed by the asset, the seed and the age.
+beliefs], each of the last three as rows over the particles; and then the first mean and variance of each constant.
+Every draw is keyed by the asset, the seed and the age.
 """
 
 import math
@@ -21,7 +22,12 @@ from beliefd.inference.program import run
 AGE, LOST, WEIGHTS = range(3)
 _ALL = -1  # readings, in place of one column
 
-_TWIN_PULL = 0.02  # enough to keep a constant from shrinking to one value
+_TWIN_PULL = 0.15  # enough to keep what no noise reaches from shrinking to one value
+# Each resampling moves the estimate of a constant by chance. Adding this share of its variance, over the number of
+# particles, to each twin widens it to match: fitted so that simulated intervals cover the truth as often as they claim.
+_FORGETTING = 30.0
+# A constant that keeps this share of its first variance has learned nothing, and goes back to its first mean.
+_UNLEARNED, _RETURN = 0.9, 0.05
 _TEMPERING_PULL, _MOST_TEMPERINGS = 0.2, 40
 _LOST_FOR = 3  # slices in a row in which no particle is near the readings
 _WIDENINGS, _GAIN_TO_WIDEN = 12, 4.0  # by 4, 16, ...; and the log-likelihood that it must gain
@@ -40,12 +46,14 @@ class Particles(Record):
     carried: Ints  # where each of these is now
     continuous: Ints
     noisy: Ints
-    constant: Ints  # which no noise ever reaches
+    calm: Ints  # which no noise ever reaches
+    constants: Ints2  # each one's rows: a slice earlier, and now
     # In a pass backward, the weights given later readings, from further ahead and from less far:
     hindsight: Floats2
     # First cells:
     before: int
     after: int
+    size: int  # of a stored belief
     averages: int  # the effective sample size; then for each figure its mean and variance
     spread_count: int  # of the figures, from the first, whose variance is wanted
 
@@ -73,10 +81,7 @@ class Particles(Record):
 
     @kernel
     def skip(self, sheet: Sheet, slices: int) -> None:
-        lane, size = (
-            self.frame.lane,
-            WEIGHTS + len(self.cloud.weights) * (1 + len(self.carried) + len(self.flight.kept)),
-        )
+        lane, size = self.frame.lane, self.size
         for _ in range(slices):
             self.update(sheet, False)
             copy(lane[self.after : self.after + size], lane[self.before :])
@@ -113,10 +118,29 @@ class Particles(Record):
         if resamples:
             cloud.resample(key)
         log_evidence = flight.draw(stage, key)
-        if log_evidence > -math.inf and not first and (resamples or len(cloud.modes)):
-            self._shake(self.constant, _TWIN_PULL, True, uniform(key, 1e6))
+        resampled = log_evidence > -math.inf and not first and (resamples or len(cloud.modes) > 0)
+        if resampled:
+            self._shake(self.calm, _TWIN_PULL, True, uniform(key, 1e6))
+        self._forget(sheet, first, resampled, uniform(key, 1e6 + 1))
         self._weigh(first)
         return log_evidence
+
+    @kernel
+    def _forget(self, sheet: Sheet, first: bool, resampled: bool, key: float) -> None:
+        """Widen the belief about each constant by what resampling costs, but never beyond the first belief."""
+        cloud, constants = self.cloud, self.constants
+        for constant in range(len(constants)):
+            values, at = cloud.values[constants[constant, 1]], self.size - 2 * (1 + constant)
+            mean = cloud.average(cloud.weights, values, 0.0, False)
+            variance = cloud.average(cloud.weights, values, mean, True)
+            sheet[self.after + at] = start = mean if first else sheet[self.before + at]
+            sheet[self.after + at + 1] = spread = variance if first else sheet[self.before + at + 1]
+            if resampled and variance < spread:
+                cloud.shake(constants[constant], 0.0, math.sqrt(_FORGETTING / len(values)), True, key)
+            if resampled and variance > _UNLEARNED * spread:
+                for row in constants[constant]:
+                    for particle in range(len(values)):
+                        cloud.values[row, particle] += _RETURN * (start - mean)
 
     @inline
     def _weigh(self, first: bool) -> None:

@@ -62,7 +62,15 @@ class _Planner:
                 f"{self._count:,} particles would take {8 * numbers >> 20:,} MB, past the limit of {limit} MB"
             )
 
-        self._plan = FramePlan(job, WEIGHTS + self._count * (1 + self._entries))
+        self._constants = [
+            child
+            for node in network.later.nodes
+            if node.kind == "normal" and not node.parents
+            for child, (mean, *cov) in zip(node.children, node.leaves.tolist(), strict=True)
+            if child in roles.drawn and mean == Name(child, prev=True) and all(entry == 0.0 for entry in cov)
+        ]
+        self._size = WEIGHTS + self._count * (1 + self._entries) + 2 * len(self._constants)
+        self._plan = FramePlan(job, self._size)
         self._layout = layout = Layout()
         self._certain = {term: layout.cells(1) for term in self._plan.certain}
         sizes = {"values": len(rows), "index": 1, "key": 1, "least_chance": 1, "score": 2}
@@ -90,10 +98,10 @@ class _Planner:
         weights = plan.site.after + WEIGHTS
         belief = Mixture(count, weights, weights + count, 1, count, self._entries, self._draw)
         columns: dict[Term, int] = {Reading(name): column for column, name in enumerate(network.readings)}
-        constant = self._constant()
+        calm = self._calm()
         continuous = [name for name in self._rows if not network.states(name.name)]
         now = [name for name in continuous if not name.prev]
-        noisy = [name for name in now if name.name not in constant] or now
+        noisy = [name for name in now if name.name not in calm] or now
         method = Particles(
             flight=self._flight(cloud, len(later.figures)),
             cloud=cloud,
@@ -105,7 +113,9 @@ class _Planner:
             carried=self._rows_of([Name(name) for name in self._carried]),
             continuous=self._rows_of(continuous),
             noisy=self._rows_of(noisy),
-            constant=self._rows_of([name for name in continuous if name.name in constant]),
+            calm=self._rows_of([name for name in continuous if name.name in calm]),
+            constants=table_of((self._rows_of([Name(name, prev=True), Name(name)]) for name in self._constants), 2),
+            size=self._size,
             hindsight=np.zeros((2, count * job.looks_back)),
             before=plan.site.before,
             after=plan.site.after,
@@ -125,7 +135,7 @@ class _Planner:
     def _rows_of(self, names: Sequence[Name]) -> Instructions:
         return np.array([self._rows[name] for name in names], np.int64)
 
-    def _constant(self) -> set[str]:
+    def _calm(self) -> set[str]:
         """The continuous variables that no noise reaches after the first slice."""
         network = self._job.network
         calm = {

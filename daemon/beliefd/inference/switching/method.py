@@ -249,7 +249,8 @@ class Switching(Record):
     @inline
     def _revise_case(self, sheet: Sheet, stage: Stage, case: int, last: bool) -> None:
         whole, cases, chances = self.whole, len(self.case_states), self.whole.chances
-        future = self._component(self.future, case // (cases // len(self.origin_states)))
+        carried = case // (cases // len(self.origin_states))
+        filtered, future = self._component(self.after, carried), self._component(self.future, carried)
         self._arrive(sheet, stage, case)
         if self.traces and stage.has_past:
             _choose(sheet, self.fractions, self._shares(self.before), stage.origins)
@@ -257,7 +258,7 @@ class Switching(Record):
             arrival, pair = self.arrivals + origin * whole.cells(), origin * cases + case
             earlier = self.pair_components + pair * self.kept.cells()
             if not last:
-                self.revision.take_in(sheet, arrival + chances, future + chances)
+                self.revision.take_in_part(sheet, arrival + chances, filtered + chances, future + chances)
                 copy_cells(sheet, future, arrival, chances)
             self.revision.hand_back(sheet, arrival + chances, earlier + chances)
             self._leave(sheet, stage, origin)
