@@ -3,17 +3,16 @@
 A peer that handles one asset at a time is looped over the fleet. All compute in float64.
 """
 
+from functools import partial
+
 import cv2
 import filterpy.kalman
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pyagrum
-from dynamax.hidden_markov_model import inference as dynamax_hmm
-from dynamax.linear_gaussian_ssm import inference as dynamax_kalman
 from hmmlearn import _hmmc, stats
 
-jax.config.update("jax_enable_x64", True)
+from benchmarks import jax_filters
 
 
 def looped(single):
@@ -60,44 +59,66 @@ def filterpy_kalman(work):
     return step, lambda: kalman.x[0]
 
 
-def jitted(update, start, assets, pick):
-    """`update(belief, readings)` for one asset, compiled and mapped over the fleet."""
-    compiled = jax.jit(jax.vmap(update), donate_argnums=0)
-    belief = jax.tree.map(lambda part: jnp.array(np.broadcast_to(part, (assets, *part.shape))), start)
+def moments(peer):
+    return np.concatenate([peer.x, np.sqrt(peer.P.diagonal())])
+
+
+@looped
+def filterpy_imm(work):
+    filters = [filterpy.kalman.KalmanFilter(work.states, work.sensors) for _ in range(work.modes)]
+    for kalman, *motion in zip(filters, work.transitions, work.offsets, work.noises, strict=True):
+        kalman.F, kalman.B, kalman.Q = motion
+        kalman.x, kalman.H, kalman.R = np.zeros(work.states), work.weights, np.diag(work.variances)
+    imm, before = filterpy.kalman.IMMEstimator(filters, work.start, work.table), None
+    imm.cbar = work.start  # no transition comes before the first slice
 
     def step(readings):
-        nonlocal belief
-        belief = jax.block_until_ready(compiled(belief, readings))
+        nonlocal before
+        if before is not None:
+            imm.predict(1.0)
+        before = imm.cbar
+        imm.update(readings[0])
 
-    return step, lambda: np.array(pick(belief))
-
-
-def dynamax_linear(work, assets):
-    no_input, zero = jnp.zeros(0), jnp.zeros
-
-    def update(belief, reading):
-        n, m = work.states, work.sensors
-        mean, cov = dynamax_kalman._predict(*belief, work.transition, zero((n, 0)), zero(n), work.noise, no_input)
-        sensors = jnp.array(work.weights), zero((m, 0)), zero(m), jnp.diag(work.variances)
-        return dynamax_kalman._condition_on(mean, cov, *sensors, no_input, reading)
-
-    return jitted(update, (np.zeros(work.states), np.eye(work.states)), assets, lambda belief: belief[0][:, 0])
+    return step, lambda: np.hstack([imm.mu, moments(imm), np.log(before @ imm.likelihood)])[None]
 
 
-def dynamax_discrete(work, assets):
-    """Coupled chains become one chain of all their joint states."""
-    joint = np.indices((work.states,) * work.chains).reshape(work.chains, -1)
-    start = np.prod([work.start[c][joint[c]] for c in range(work.chains)], axis=0)
-    rows = [work.transitions[c][(joint[c], joint[c - 1])[: 1 + (c > 0)]] for c in range(work.chains)]
-    transition = np.prod([rows[c][:, joint[c]] for c in range(work.chains)], axis=0)
+@looped
+def filterpy_unscented(work):
+    points, has_begun = filterpy.kalman.JulierSigmaPoints(work.states, work.kappa), False
+    ukf = filterpy.kalman.UnscentedKalmanFilter(
+        work.states, work.sensors, 1, work.sense, lambda state, _: work.move(state), points
+    )
+    ukf.Q, ukf.R, ukf.sigmas_f = work.noise, np.diag(work.variances), points.sigma_points(ukf.x, ukf.P)
 
-    def update(belief, reading):
-        scores = jax.scipy.stats.norm.logpdf(reading.reshape(work.chains, 1, -1), work.means, work.sds).sum(-1)
-        likelihood = scores[0] if work.chains == 1 else sum(scores[c][joint[c]] for c in range(work.chains))
-        filtered, _ = dynamax_hmm._condition_on(belief[0], likelihood)
-        return dynamax_hmm._predict(filtered, transition), filtered
+    def step(readings):
+        nonlocal has_begun
+        if has_begun:
+            ukf.predict()
+        ukf.update(readings[0])
+        has_begun = True
 
-    return jitted(update, (start, start), assets, lambda belief: belief[1][:, joint[0] == 0].sum(1))
+    return step, lambda: moments(ukf)[None]
+
+
+def jitted(name, make):
+    """Two peers from one of `jax_filters`. A compiled loop over the assets often beats `vmap`, and can skip work."""
+
+    def fleet(over_assets, work, assets):
+        start, update = make(work)
+        compiled = jax.jit(over_assets(update), donate_argnums=0)
+        belief, found = jax.vmap(start)(jax.random.split(jax.random.key(0), assets)), None
+
+        def step(readings):
+            nonlocal belief, found
+            belief, found = compiled(belief, readings)
+            found.block_until_ready()
+
+        return step, lambda: np.array(found)
+
+    def in_a_loop(update):
+        return lambda *arguments: jax.lax.map(lambda own: update(*own), arguments)
+
+    return {f"{name}, vmap": partial(fleet, jax.vmap), f"{name}, lax.map": partial(fleet, in_a_loop)}
 
 
 @looped
@@ -144,3 +165,15 @@ def pyagrum_chains(work):
         belief = inference.jointPosterior(set(now)).reorganize(now[::-1]).toarray()
 
     return step, lambda: np.array([belief[0].sum() / belief.sum()])
+
+
+BY_KIND = {
+    "kalman": {"OpenCV": opencv, "filterpy": filterpy_kalman} | jitted("dynamax", jax_filters.dynamax_linear),
+    "hmm": {"hmmlearn": hmmlearn_kernels} | jitted("dynamax", jax_filters.dynamax_discrete),
+    "coupled": {"pyAgrum": pyagrum_chains} | jitted("dynamax", jax_filters.dynamax_discrete),
+    "switching": {"filterpy": filterpy_imm}
+    | jitted("JAX", jax_filters.imm)
+    | jitted("fused JAX", jax_filters.fused_imm),
+    "unscented": {"filterpy": filterpy_unscented} | jitted("dynamax", jax_filters.dynamax_unscented),
+    "particles": jitted("JAX", jax_filters.bootstrap),
+}
