@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 
 class Method(StrEnum):
+    AUTO = "auto"
     EXACT = "exact"
 
 
@@ -27,11 +29,13 @@ def query(
             "--evidence", "-e", metavar="NAME=VALUE", help="A reading, or the state of any discrete variable."
         ),
     ] = None,
-    method: Annotated[Method, typer.Option(help="How to infer.")] = Method.EXACT,
+    method: Annotated[Method, typer.Option(help="`auto` is the model's own choice.")] = Method.AUTO,
     as_json: Annotated[bool, typer.Option("--json", help="Print a report.")] = False,
 ) -> None:
     """Give the beliefs and the advice for one slice of readings."""
     found = open_model(model)
+    if method is Method.EXACT:
+        found = replace(found, inference=replace(found.inference, method="exact"))
     with option("--evidence"):
         values = _parse_evidence(found, evidence or [])
     report = _report(found, values)
