@@ -1,12 +1,18 @@
-"""The size of a process whose live monitor has taken 40 slices of each of 100,000 assets. Needs Linux.
+"""The size of a process that has taken 30 slices of each of 100,000 assets, with default settings. Needs Linux.
 
-python -m benchmarks.memory MODEL      a model file, a shipped model, or STATESxSENSORS for a random HMM
+python -m benchmarks.memory daemon MODEL     `beliefd run` behind a mosquitto; a model file or a shipped model
+python -m benchmarks.memory monitor MODEL    a live monitor alone; also STATESxSENSORS for a random HMM
 
 Run it twice: a process that has had to compile stays larger.
 """
 
+import asyncio
+import json
 import re
+import signal
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +22,31 @@ from beliefd.monitor.monitor import Monitor
 from beliefd.monitor.settings import Settings
 from beliefd.monitor.window import beliefs_kept
 from beliefd.readings.columns import MESSAGE, Readings
-from beliefd.readings.times import NO_TIME, SECOND
+from beliefd.readings.times import NO_TIME, SECOND, format_time
+from beliefd.service.addresses import parse_broker
+from beliefd.service.feed import visiting
 from benchmarks.workloads import Chains
+from tests.broker import MOSQUITTO, Broker, wait_until
+from tests.service.running import Running
 
-ASSETS, SLICES = 100_000, 40
+ASSETS, SLICES = 100_000, 30  # enough to fill the rings
 IN_A_TICK = 1024  # the most that the daemon queues
-START = 1_800_000_000 * SECOND
+START = 1_700_000_000 * SECOND
+PATIENCE = 300  # seconds
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+def megabytes(field, process="self"):
+    return int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())[1]) * 1024 / 1e6
+
+
+def show(title, empty, process="self"):
+    resident, peak = megabytes("VmRSS", process), megabytes("VmHWM", process)
+    print(f"{title:22}{resident:5.0f} MB, {(resident - empty) * 1e6 / ASSETS:5,.0f} bytes an asset; peak {peak:.0f} MB")
+
+
+def times(model):
+    step = model.step if isinstance(model.step, int) else SECOND
+    return range(START, START + SLICES * step, step)
 
 
 def load(name, random):
@@ -37,8 +58,7 @@ def load(name, random):
 def feed(monitor, random):
     """Stamped messages with keys. What they read makes no difference to memory."""
     model = monitor.model
-    step = model.step if isinstance(model.step, int) else SECOND
-    for now in range(START, START + SLICES * step, step):
+    for now in times(model):
         for first in range(0, ASSETS, IN_A_TICK):
             assets = [monitor.assets[f"asset-{number:06}"] for number in range(first, min(first + IN_A_TICK, ASSETS))]
             messages = np.zeros(len(assets), MESSAGE)
@@ -49,23 +69,63 @@ def feed(monitor, random):
                 monitor.tick(monitor.nothing, now)
 
 
-def main(name):
+def measure_monitor(name):
     random = np.random.default_rng(0)
     monitor = Monitor("memory", load(name, random), Settings(live=True))
-    empty = megabytes("VmRSS")
-    feed(monitor, random)
-    assert monitor.tally()["taken"] == ASSETS * SLICES
-    resident, peak = megabytes("VmRSS"), megabytes("VmHWM")
     print(
         f"{name}: {len(monitor.model.reading_names)} readings,"
         f" {beliefs_kept(monitor.settings.lateness)} beliefs of {monitor.assessment.engine.row_size} floats an asset"
     )
-    print(f"without assets  {empty:5.0f} MB")
-    print(f"resident        {resident:5.0f} MB, {(resident - empty) * 1e6 / ASSETS:,.0f} bytes an asset")
-    print(f"peak            {peak:5.0f} MB")
+    show("without assets", empty := megabytes("VmRSS"))
+    feed(monitor, random)
+    assert monitor.tally()["taken"] == ASSETS * SLICES
+    show(f"after {SLICES} slices", empty)
+
+
+async def publish(broker, model, now):
+    """One slice of every asset."""
+    payload = json.dumps({"time": format_time(now)} | dict.fromkeys(model.reading_names, 1)).encode()
+    async with visiting(parse_broker(broker.url)) as link:
+        for number in range(ASSETS):
+            await link.send(f"plant/asset-{number:06}/telemetry", payload)
+        await link.confirmed()
+
+
+def measure_daemon(name):
+    """At its worst: the first slice is one backlog, and in the end a new broker must be told all the advice."""
+    model, inputs = beliefd.load_model(name), [{"topic": "plant/{asset}/telemetry", "time": "time"}]
+    monitors = {"pump": {"model": Path(name).resolve() if Path(name).is_file() else name, "inputs": inputs}}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Broker(Path(folder)) as broker,
+        Running(Path(folder), broker.url, monitors) as daemon,
+    ):
+
+        def wait_for(count, metric, **labels):
+            wait_until(lambda: time.sleep(0.2) or daemon.metric(metric, **labels) == count, PATIENCE, metric)
+
+        daemon.wait_for("/readyz")
+        process = daemon.process.pid
+        show("without assets", empty := megabytes("VmRSS", process), process)
+        daemon.process.send_signal(signal.SIGSTOP)
+        for done, now in enumerate(times(model), 1):
+            asyncio.run(publish(broker, model, now))
+            daemon.process.send_signal(signal.SIGCONT)
+            wait_for(done * ASSETS, "messages_total", outcome="taken")
+            if done in (1, SLICES):
+                show(f"after slice {done}", empty, process)
+        broker.stop()
+        broker.start()
+        wait_for(2, "broker_connections_total")
+        time.sleep(15)  # for the advice to go out
+        show("after a reconnection", empty, process)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(sys.argv[1])
+    match sys.argv[1:]:
+        case ["monitor", name]:
+            measure_monitor(name)
+        case ["daemon", name] if MOSQUITTO:
+            measure_daemon(name)
+        case _:
+            sys.exit(__doc__)
