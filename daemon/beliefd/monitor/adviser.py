@@ -1,6 +1,6 @@
 """Reviews the advice after every update, in order."""
 
-from beliefd.compiled.kernel import entry
+from beliefd.compiled.kernel import entry, inline
 from beliefd.compiled.record import Ints, Record
 from beliefd.decision.best import best_option
 from beliefd.inference.batch import Batch
@@ -12,6 +12,7 @@ class Adviser(Record):
     updates: Updates
     first_utility: int  # its column among the answers
     advised: Ints  # by asset: 0 before any advice, else 1 + 2 × the option + whether it was stale
+    latest: Updates  # by asset; empty unless the monitor is live
 
 
 @entry
@@ -32,4 +33,16 @@ def review(adviser: Adviser) -> int:
         has_decision = adviser.first_utility < answers.shape[1]
         update["new_advice"] = has_decision and advice != adviser.advised[update["asset"]]
         adviser.advised[update["asset"]] = advice
+        if len(adviser.latest.entries):
+            _copy(updates, index, adviser.latest, update["asset"])
     return updates.count
+
+
+@inline
+def _copy(source: Updates, index: int, target: Updates, place: int) -> None:
+    target.entries[place] = source.entries[index]
+    for column in range(source.figures.shape[1]):
+        target.figures[place, column] = source.figures[index, column]
+    for column in range(source.conflict.shape[1] if source.entries[index]["troubled"] else 0):
+        target.conflict[place, column] = source.conflict[index, column]
+        target.silent[place, column] = source.silent[index, column]

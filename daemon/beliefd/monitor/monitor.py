@@ -80,6 +80,7 @@ class Monitor:
             updates=self._updates,
             first_utility=self.assessment.utilities.start,
             advised=np.zeros(0, np.int64),
+            latest=Updates.empty(0, self._updates.figures.shape[1], self._updates.silent.shape[1]),
         )
         self._capacity = self._messages_until_tidying = 0
         self._keyed = 0 if self.assessment.engine.draws else sys.maxsize  # assets whose draws have a key
@@ -142,6 +143,16 @@ class Monitor:
         readings: NDArray[np.float64] = self._timeline.window.rows[outcome.updates["row"]]
         return readings
 
+    @property
+    def advised(self) -> NDArray[np.int64]:
+        """By asset: 0 until its first update."""
+        return self._adviser.advised[: len(self.assets)]
+
+    def latest(self, assets: NDArray[np.int64]) -> Outcome:
+        """The last update of each of these assets, which must have had one. Only a live monitor keeps them."""
+        latest = self._adviser.latest
+        return Outcome(latest.entries, latest.figures, latest.conflict, latest.silent, []).rows(assets)
+
     def tally(self) -> dict[str, int]:
         """How many messages have met each fate."""
         counts = self._timeline.tally
@@ -181,6 +192,8 @@ class Monitor:
             pages.grow(timeline.pulse, capacity, "rhythms")
             timeline.window.make_room(capacity)
             self._adviser.grow(capacity, "advised")
+            if self.settings.live:
+                pages.grow(self._adviser.latest, capacity, "entries", "figures", "conflict", "silent")
             self._batch.constants = self._constants(capacity)
             self._batch.grow(capacity * self.assessment.engine.draws, "keys")
         if timeline.seen.count + messages >= timeline.seen.limit:

@@ -68,17 +68,24 @@ class Reporter:
         return b"}\n".join([*reports, b""])
 
     def advice(self, outcome: Outcome, index: int) -> bytes:
-        monitor, update = self._monitor, outcome.updates[index]
+        return self.advice_from(outcome.updates["asset"][index], *self.advice_figures(outcome, index))
+
+    def advice_figures(self, outcome: Outcome, index: int) -> tuple[Any, ...]:
+        """What `advice_from` takes after the asset: enough to write this advice again."""
+        _, time, _, _, stale, _, _, best, _ = outcome.updates[index].item()
+        return time, stale, best, *outcome.figures[index, self._monitor.assessment.utilities].tolist()
+
+    def advice_from(self, asset: int, time: int, stale: bool, best: int, *utilities: float) -> bytes:
+        monitor = self._monitor
         assert monitor.model.decision
-        utilities = outcome.figures[index, monitor.assessment.utilities].tolist()
         return _encode(
             {
                 "monitor": monitor.name,
-                "asset": self._names[update["asset"]],
-                "time": msgspec.Raw(_time(int(update["time"]))),
-                "stale": bool(update["stale"]),
+                "asset": self._names[asset],
+                "time": msgspec.Raw(_time(time)),
+                "stale": stale,
                 "decision": monitor.model.decision.name,
-                "best": self._options[update["best"]],
+                "best": self._options[best],
                 "expected_utility": dict(zip(self._options, utilities, strict=True)),
             }
         )

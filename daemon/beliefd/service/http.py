@@ -39,7 +39,7 @@ def application(pipelines: Mapping[str, Pipeline], link: Link, registry: Collect
             return web.json_response({"error": "no such monitor"}, status=404)
         if "asset" not in request.match_info:
             return web.json_response(pipeline.monitor.assets.names)
-        report = pipeline.latest_report(request.match_info["asset"])
+        report = pipeline.outbox.latest_report(request.match_info["asset"])
         if report is None:
             return web.json_response({"error": "no report on that asset"}, status=404)
         return web.Response(body=report, content_type="application/json")

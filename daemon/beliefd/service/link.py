@@ -6,9 +6,9 @@ so a broker may forget everything when it restarts.
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import random
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Protocol
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
 _TIMEOUT, _SHORT_TIMEOUT = 10.0, 3.0
 _SESSION_SECONDS = 24 * 3600
-_MOST_WAITING = {False: 10_000, True: 1_000_000}  # by whether the next message is retained
+_FAR_BEHIND, _FULL = 10_000, 1_000_000  # messages waiting
 _WRONG_VERSION = (0x01, 0x84)
 _REASONS = dict.fromkeys((0x04, 0x05, 0x86), "it refused the username or the password") | {
     0x87: "it refused the username or the password, or this client",
@@ -57,6 +57,22 @@ class Message(Protocol):
     def mid(self) -> int | None: ...
 
 
+Outgoing = tuple[str, bytes, bool]  # the arguments of `Link.publish`
+
+
+class Debtor(Protocol):
+    """Has messages for the broker, which it writes only when the link is ready for them."""
+
+    def owe_retained(self) -> None:
+        """The connection is new: the newest retained message of every topic is owed."""
+
+    def pay(self) -> list[Outgoing]:
+        """The next few of the messages that are owed, if there are any."""
+
+    def write_off(self) -> None:
+        """The connection is lost: nothing is owed."""
+
+
 class Link:
     """Stays connected for as long as `run` runs. With a `status` topic, it also keeps its session."""
 
@@ -68,10 +84,10 @@ class Link:
         self.tried = asyncio.Event()  # the first attempt is over, whatever came of it
         self.problem = "not connected yet"
         self.connections = self.merged = self.refused = 0
+        self.debtors: list[Debtor] = []
+        self.is_far_behind = False  # then debtors should owe their messages, until all of them are paid
         self._client: AsyncClient | None = None
-        self._retained: dict[str, bytes] = {status: b"online"} if status else {}
-        self._waiting: dict[object, PublishMessage] = {}
-        self._serials = itertools.count()
+        self._waiting: deque[Outgoing] = deque()
         self._wake = asyncio.Event()
         self._last_receipt: PublishReceipt | None = None
         self._lost_because: BaseException | None = None
@@ -92,10 +108,12 @@ class Link:
             delay = _FIRST_DELAY if clock() - began > 2 * _TIMEOUT else min(2 * delay, _LONGEST_DELAY)
             await asyncio.sleep(delay * random.uniform(0.5, 1))
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= _FULL
+
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        """At QoS 0; or retained at QoS 1, and then the newest of the topic goes out again on every connection."""
-        if retain:
-            self._retained[topic] = payload
+        """At QoS 0, or retained at QoS 1. Without a connection it is dropped."""
         if self._client is None:
             return
         try:
@@ -109,10 +127,8 @@ class Link:
         except MQTTError as error:
             self._refused(topic, error)
             return
-        # Far behind, only the newest message of each topic is kept.
-        key = next(self._serials) if len(self._waiting) < _MOST_WAITING[retain] else topic
-        self.merged += self._waiting.pop(key, None) is not None
-        self._waiting[key] = PublishMessage(topic, payload, qos=int(retain), retain=retain)
+        self._waiting.append((topic, payload, retain))
+        self.is_far_behind |= len(self._waiting) >= _FAR_BEHIND
         self._wake.set()
 
     async def send(self, topic: str, payload: bytes) -> None:
@@ -153,8 +169,10 @@ class Link:
             client, version = await self._connect(on_message)
             if filters:
                 await client.subscribe(filters, qos=1)
-            for topic, payload in list(self._retained.items()):
-                self.publish(topic, payload, retain=True)
+            if self._status:
+                self.publish(self._status, b"online", retain=True)
+            for debtor in self.debtors:
+                debtor.owe_retained()
             self.connections += 1
             self.ready.set()
             self.tried.set()
@@ -182,23 +200,27 @@ class Link:
             await self._leave()
 
     async def _flush(self, client: AsyncClient) -> None:
-        while self._waiting and client.is_connected:
-            # Each stays on the list until it is out, so that no report can overtake it.
-            for key, message in list(self._waiting.items()):
-                if self._waiting[key] is not message:
-                    continue
+        while client.is_connected:
+            for debtor in self.debtors:
+                self._waiting += debtor.pay()
+            if not self._waiting:
+                self.is_far_behind = False
+                return
+            for _ in range(len(self._waiting)):
+                # Each stays on the list until it is out, so that no report can overtake it.
+                topic, payload, retain = self._waiting[0]
                 try:
-                    sent = await client.publish(message.topic, message.payload, qos=message.qos, retain=message.retain)
-                    sent.add_done_callback(partial(self._check, message.topic))
+                    sent = await client.publish(topic, payload, qos=int(retain), retain=retain)
+                    sent.add_done_callback(partial(self._check, topic))
                 except MQTTError as error:
                     if not client.is_connected:
                         return
-                    self._refused(message.topic, error)
-                if self._waiting[key] is message:
-                    del self._waiting[key]
+                    self._refused(topic, error)
+                self._waiting.popleft()
+            await asyncio.sleep(0)  # or a client with room would keep the ticks waiting
 
     async def _leave(self) -> None:
-        client, self._client = self._client, None
+        client, self._client, self.is_far_behind = self._client, None, False
         if client is None:
             return
         with contextlib.suppress(MQTTError, OSError):
@@ -207,6 +229,8 @@ class Link:
                     await self._flush(client)
                     await (await client.publish(self._status, b"offline", qos=1, retain=True)).wait()
         self._waiting.clear()
+        for debtor in self.debtors:
+            debtor.write_off()
         await client.disconnect()
 
     async def _connect(self, on_message: Callable[[Message], None] | None) -> tuple[AsyncClient, str]:

@@ -6,19 +6,17 @@ Every line in the loops here runs once per message, and together they cost more 
 import asyncio
 import logging
 import struct
-from functools import lru_cache
 from time import time_ns
 
-from beliefd.monitor.monitor import Dropped, Monitor, Outcome
-from beliefd.monitor.reports import Reporter
+from beliefd.monitor.monitor import Dropped, Monitor
 from beliefd.readings.columns import Inbox
 from beliefd.readings.times import NO_TIME, format_duration
 from beliefd.service.link import Link, Message
 from beliefd.service.metrics import STAGES, Meters
 from beliefd.service.monitor_config import MonitorConfig
+from beliefd.service.outbox import Outbox
 from beliefd.service.throttle import Throttle
 from beliefd.telemetry.payloads import NoReadingError, decoder
-from beliefd.telemetry.topics import OWN_PREFIX, as_level
 
 log = logging.getLogger(__name__)
 
@@ -28,29 +26,18 @@ _IDLE = 100_000
 _MESSAGES_BETWEEN_FOLDS = 4096
 
 
-@lru_cache(maxsize=1 << 14)
-def _ending(microseconds: int) -> bytes:
-    return b',"latency_ms":%.3f}' % (max(microseconds, 0) / 1000)
-
-
 class Pipeline:
     def __init__(self, config: MonitorConfig, monitor: Monitor, link: Link) -> None:
-        self.config, self.monitor, self._link = config, monitor, link
+        self.config, self.monitor = config, monitor
         self.meters = Meters(monitor)
+        self.outbox = Outbox(monitor, link, self.meters)
         self._decoders = [decoder(found, config.model.reading_states) for found in config.inputs]
         self._inbox = Inbox(len(config.model.reading_names), _MOST_QUEUED)
-        self._reporter = Reporter(monitor)
         self._throttle = Throttle(log)
         self._queue: list[tuple[Message, int, str, int]] = []
         self._scheduled = False
         self._rested_at = self._until_fold = 0
         self._observers = [self.meters.stages[stage].observe for stage in STAGES]
-        # By asset number:
-        self._topics: list[str] = []
-        self._latest: dict[int, bytes] = {}
-
-    def latest_report(self, asset: str) -> bytes | None:
-        return self._latest.get(self.monitor.assets.get(asset, -1))
 
     def receive(self, message: Message, source: int, asset: str, arrival: int) -> None:
         """`arrival` is in ns."""
@@ -73,7 +60,7 @@ class Pipeline:
         filtered = time_ns()
         outcome = monitor.decide()
         decided = time_ns()
-        self._publish(outcome)
+        self.outbox.publish(outcome)
         self._rested_at = time_ns()
         decoding(decoded - began)
         filtering(filtered - decoded)
@@ -126,24 +113,6 @@ class Pipeline:
                 self._throttle.warn(
                     (source, "value"), "%s: a value left out of %.200s: %s", self.monitor.name, message.topic, problem
                 )
-
-    def _publish(self, outcome: Outcome) -> None:
-        topics, names, latest = self._topics, self.monitor.assets.names, self._latest
-        if len(topics) < len(names):
-            topics += [f"{OWN_PREFIX}{self.monitor.name}/{as_level(name)}/report" for name in names[len(topics) :]]
-        send, timed = self._link.publish, self.meters.latency.observe
-        for index, (report, asset, arrival, troubled, new_advice) in enumerate(self._reporter.reports(outcome)):
-            if arrival == NO_TIME:
-                report += b"}"
-            else:
-                timed(latency := time_ns() - arrival * 1000)
-                report += _ending(latency // 1000)
-            latest[asset] = report
-            send(topics[asset], report)
-            if new_advice:
-                send(topics[asset].removesuffix("report") + "advice", self._reporter.advice(outcome, index), True)
-            if troubled:
-                self.meters.conflicts += bool(outcome.conflict[index].any())
 
     def _warn_of(self, dropped: Dropped) -> None:
         clock = ""

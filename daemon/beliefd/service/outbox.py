@@ -1,0 +1,127 @@
+"""One monitor's reports and advice, on their way to the broker.
+
+Text is never kept for each asset: it would be several times the size of its figures. What may be
+needed again is written again, for the API, for a new connection, and for a link that was far behind.
+While it is, an asset is only marked as *owed* its newest report or advice.
+"""
+
+import struct
+from array import array
+from functools import lru_cache
+from time import time_ns
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beliefd.monitor.monitor import Monitor, Outcome
+from beliefd.monitor.reports import Reporter
+from beliefd.readings.times import NO_TIME
+from beliefd.service.link import Link, Outgoing
+from beliefd.service.metrics import Meters
+from beliefd.telemetry.topics import OWN_PREFIX, as_level
+
+_REPORT, _ADVICE = 1, 2  # bits
+_PORTION = 1024  # assets
+
+
+@lru_cache(maxsize=1 << 14)
+def _ending(microseconds: int) -> bytes:
+    return b',"latency_ms":%.3f}' % (max(microseconds, 0) / 1000)
+
+
+class Outbox:
+    def __init__(self, monitor: Monitor, link: Link, meters: Meters) -> None:
+        self._monitor, self._link, self._meters = monitor, link, meters
+        self._reporter = Reporter(monitor)
+        options = monitor.model.decision.options if monitor.model.decision else ()
+        self._packing = struct.Struct(f"=q?i{len(options)}d")  # of `Reporter.advice_figures`
+        self._next_owed = 0
+        # By asset number:
+        self._topics: list[str] = []
+        self._latencies = array("q")  # of its latest report, in µs
+        self._advice = bytearray()
+        self._owed = bytearray()
+        link.debtors.append(self)
+
+    def publish(self, outcome: Outcome) -> None:
+        """Every line in this loop runs once per message."""
+        topics, latencies, link = self._topics, self._latencies, self._link
+        if len(topics) < len(self._monitor.assets):
+            self._make_room()
+        send, timed, far_behind = link.publish, self._meters.latency.observe, link.is_far_behind
+        for index, (report, asset, arrival, troubled, new_advice) in enumerate(self._reporter.reports(outcome)):
+            if arrival == NO_TIME:
+                report += b"}"
+            else:
+                timed(latency := time_ns() - arrival * 1000)
+                latencies[asset] = latency = latency // 1000
+                report += _ending(latency)
+            if far_behind:
+                link.merged += self._owed[asset] & _REPORT
+                self._owed[asset] |= _REPORT
+            else:
+                send(topics[asset], report)
+            if new_advice:
+                self._advise(asset, outcome, index, far_behind)
+            if troubled:
+                self._meters.conflicts += bool(outcome.conflict[index].any())
+
+    def latest_report(self, name: str) -> bytes | None:
+        asset = self._monitor.assets.get(name)
+        if asset is None or not self._monitor.advised[asset]:
+            return None
+        return self._latest_reports(np.array([asset]))[0]
+
+    def owe_retained(self) -> None:
+        if self._monitor.model.decision:
+            np.frombuffer(self._owed, np.uint8)[np.flatnonzero(self._monitor.advised)] |= _ADVICE
+
+    def pay(self) -> list[Outgoing]:
+        """The assets take turns, so that a busy one cannot keep the others waiting."""
+        owed = np.frombuffer(self._owed, np.uint8)
+        assets = np.flatnonzero(owed)
+        assets = np.roll(assets, -np.searchsorted(assets, self._next_owed))[:_PORTION]
+        if not len(assets):
+            return []
+        reported, advised = (assets[owed[assets] & kind > 0] for kind in (_REPORT, _ADVICE))
+        owed[assets], self._next_owed = 0, assets[-1] + 1
+        reports = zip(reported.tolist(), self._latest_reports(reported), strict=True)
+        messages = [(self._topics[asset], report, False) for asset, report in reports]
+        return messages + [self._latest_advice(asset) for asset in advised.tolist()]
+
+    def write_off(self) -> None:
+        self._owed = bytearray(len(self._owed))
+
+    def _make_room(self) -> None:
+        names = self._monitor.assets.names[len(self._topics) :]
+        self._topics += [f"{OWN_PREFIX}{self._monitor.name}/{as_level(name)}/report" for name in names]
+        self._latencies.extend([0] * len(names))
+        self._advice += bytes(len(names) * self._packing.size)
+        self._owed += bytes(len(names))
+
+    def _advise(self, asset: int, outcome: Outcome, index: int, far_behind: bool) -> None:
+        """Unlike a report, advice that is still owed goes out before its successor, for as long as there is room."""
+        link = self._link
+        if self._owed[asset] & _ADVICE:
+            if link.is_full:
+                link.merged += 1
+            else:
+                link.publish(*self._latest_advice(asset))
+        self._packing.pack_into(
+            self._advice, asset * self._packing.size, *self._reporter.advice_figures(outcome, index)
+        )
+        if far_behind:
+            self._owed[asset] |= _ADVICE
+        else:
+            self._owed[asset] &= ~_ADVICE
+            link.publish(*self._latest_advice(asset))
+
+    def _latest_advice(self, asset: int) -> Outgoing:
+        advice = self._reporter.advice_from(asset, *self._packing.unpack_from(self._advice, asset * self._packing.size))
+        return self._topics[asset].removesuffix("report") + "advice", advice, True
+
+    def _latest_reports(self, assets: NDArray[np.int64]) -> list[bytes]:
+        return [
+            report + (b"}" if arrival == NO_TIME else _ending(self._latencies[asset]))
+            for report, asset, arrival, _, _ in self._reporter.reports(self._monitor.latest(assets))
+        ]
