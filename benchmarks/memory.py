@@ -41,7 +41,9 @@ def megabytes(field, process="self"):
 
 def show(title, empty, process="self"):
     resident, peak = megabytes("VmRSS", process), megabytes("VmHWM", process)
-    print(f"{title:22}{resident:5.0f} MB, {(resident - empty) * 1e6 / ASSETS:5,.0f} bytes an asset; peak {peak:.0f} MB")
+    files = megabytes("RssFile", process)  # code, which the system may drop and read again
+    print(f"{title:22}{resident:5.0f} MB, {(resident - empty) * 1e6 / ASSETS:5,.0f} bytes an asset;", end=" ")
+    print(f"{files:.0f} MB of it mapped files; peak {peak:.0f} MB")
 
 
 def times(model):
