@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import aiomqtt
 import paho.mqtt.properties as paho
@@ -12,6 +13,8 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 
 from beliefd.service.addresses import free_port
+from beliefd.service.config import load_config
+from beliefd.service.daemon import Daemon
 from beliefd.service.metrics import STAGES
 from tests.broker import Broker, needs_mosquitto, wait_until
 from tests.service.running import COLD_START, Running, listening
@@ -252,3 +255,64 @@ async def test_timezone_index_and_the_asset_table_reach_the_filter(tmp_path, bro
     assert later["index"] == 1881
     variances = [report["belief"]["level"]["sd"] ** 2 for report in (first, later)]
     assert variances[1] - variances[0] == pytest.approx(10 * 1469.1)
+
+
+async def test_the_api_repeats_a_report_with_its_troubles_whatever_came_after(tmp_path, broker):
+    (tmp_path / "pumps.csv").write_text("asset,baseline\nquiet,2\n")
+    monitors = {"pump": PUMP["pump"] | {"assets": "pumps.csv", "stale_after": "3s"}}
+    with Running(tmp_path, broker.url, monitors) as daemon:
+        daemon.wait_for("/readyz")
+        assert daemon.get("/api/monitors/pump/assets/quiet")[0] == 404
+        async with listening(broker.port, "beliefd/pump/p1/report") as client:
+
+            async def next_report():
+                payload = (await client.next()).payload.decode()
+                assert daemon.get("/api/monitors/pump/assets/p1") == (200, payload)
+                return json.loads(payload)
+
+            await client.publish("plant/p1/telemetry", {"thermometer": 60})
+            while "silent" not in await next_report():
+                await asyncio.sleep(0.5)
+                await client.publish("plant/p1/telemetry", {"vibration": 2})
+            await client.publish("plant/p1/telemetry", {"vibration": 2000})
+            for other in range(100):  # the monitor's arrays grow
+                await client.publish(f"plant/{other}/load", "1")
+            report = await next_report()
+            assert (report["conflict"], report["silent"]) == (["vibration"], ["thermometer"])
+            forecast = await next_report()
+            assert forecast["stale"] and not {"latency_ms", "conflict"} & set(forecast)
+
+
+@needs_mosquitto
+async def test_a_link_far_behind_merges_reports_but_no_advice(tmp_path, broker):
+    """In this process, where nothing can be sent for as long as the test does not wait."""
+    (tmp_path / "config.yaml").write_text(json.dumps({"broker": broker.url, "monitors": PUMP}))
+    daemon = Daemon(load_config(tmp_path / "config.yaml"))
+    link, [pipeline] = daemon.link, daemon.pipelines.values()
+
+    def receive(asset, **fields):
+        message = SimpleNamespace(topic=asset, payload=json.dumps(fields).encode(), retain=False, dup=False, mid=None)
+        pipeline.receive(message, 0, asset, time.time_ns())
+
+    task = asyncio.create_task(link.run())
+    try:
+        await link.ready.wait()
+        async with listening(broker.port, "beliefd/pump/last/+") as client:
+            for asset in range(25_000):
+                receive(f"p{asset}", vibration=2)
+            receive("last", vibration=2, thermometer=60)
+            receive("last", **FAILING)
+            pipeline.tick()
+            assert link.is_far_behind and link.merged == 1
+            first, report, second = await client.reports(3)
+        assert first["best"] == "run_on" != second["best"] == report["decisions"]["action"]["best"]
+        assert json.loads(pipeline.outbox.latest_report("last")) == report
+
+        broker.stop()
+        broker.start()
+        async with listening(broker.port, "beliefd/pump/last/advice") as client:
+            assert await client.reports(1) == [second]
+        assert not link.is_far_behind
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
