@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from beliefd.monitor import pages, window
+from beliefd.monitor.settings import MAX_LATENESS
 from beliefd.monitor.window import beliefs_kept
 from beliefd.readings.columns import Combine, Source
 from beliefd.readings.times import SECOND
@@ -123,3 +124,7 @@ def test_growing_keeps_what_was_there():
     pages.grow(kept, 500_000, "values", "holds")
     assert np.array_equal(kept.values[:400_001], expected)
     assert not kept.values[400_001:].any()
+
+
+def test_every_row_of_an_asset_can_be_named_in_a_byte():
+    assert max(map(beliefs_kept, range(MAX_LATENESS + 1))) <= 127

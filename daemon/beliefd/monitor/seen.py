@@ -9,7 +9,7 @@ from beliefd.compiled.record import Record, Structured, array_of
 from beliefd.monitor import pages
 from beliefd.monitor.window import Window
 
-ENTRY = np.dtype([("key", np.int64), ("asset", np.int64), ("slice", np.int64), ("serial", np.int64)])
+ENTRY = np.dtype([("key", np.int64), ("slice", np.int64), ("asset", np.int32), ("serial", np.uint32)], align=True)
 Table = Annotated[Structured, array_of(ENTRY)]
 
 # A slice may stay open for ever, as under a frozen clock, so only so many messages are remembered.
@@ -39,7 +39,8 @@ class Seen(Record):
 
     @inline
     def _matters(self, asset: int, slice_number: int, serial: int, window: Window) -> bool:
-        return self.serial - serial <= MOST_REMEMBERED and window.is_open(asset, slice_number)
+        age = (self.serial - serial) & 0xFFFFFFFF  # an entry has only the low bits
+        return age <= MOST_REMEMBERED and window.is_open(asset, slice_number)
 
     @inline
     def add(self, key: int, asset: int, slice_number: int) -> None:
@@ -51,7 +52,8 @@ class Seen(Record):
 
     def make_room(self, window: Window, more: int) -> None:
         """Forget what no longer matters, and leave room for at least `more` keys."""
-        kept = self.table[: _move_forward_what_matters(self, window)]
+        kept = pages.zeros((_move_forward_what_matters(self, window),), ENTRY)
+        kept.view(np.uint8)[:] = self.table[: len(kept)].view(np.uint8)  # so that two tables are never held at once
         self.table = pages.zeros((1 << (2 * len(kept) + 2 * more + 8192).bit_length(),), ENTRY)
         self.count, self.limit = len(kept), len(self.table) * 2 // 3
         _put_back(self, kept)

@@ -67,7 +67,7 @@ class Window(Record):
     rings: Annotated[Structured, array_of(RING)]  # by asset
     # By slot. The last two have no columns unless some input combines, or holds.
     slices: Ints
-    homes: Annotated[NDArray[np.int16], array_of(np.int16)]  # which of its asset's rows in the pool takes its belief
+    homes: Annotated[NDArray[np.int8], array_of(np.int8)]  # which of its asset's rows in the pool takes its belief
     values: Floats2
     counts: Ints2
     holds: Annotated[Structured, array_of(HOLD, 2)]
@@ -87,7 +87,7 @@ class Window(Record):
             checkpoints=_checkpoints(lateness),
             rings=np.zeros(0, RING),
             slices=np.zeros(0, np.int64),
-            homes=np.zeros(0, np.int16),
+            homes=np.zeros(0, np.int8),
             values=np.zeros((0, width)),
             stamps=np.zeros((0, width), np.int64),
             counts=np.zeros((0, width * combines), np.int64),

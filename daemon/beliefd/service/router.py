@@ -16,12 +16,18 @@ Route = tuple[Pipeline, int, str]  # with the input's position, and the asset
 class Router:
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._inputs = [(p, position, found) for p in pipelines for position, found in enumerate(p.config.inputs)]
-        self._routes: dict[str, tuple[Route, ...]] = {}
+        # By topic. Nearly every one has a single route, and a tuple around each would be megabytes.
+        self._single: dict[str, Route] = {}
+        self._several: dict[str, tuple[Route, ...]] = {}
         self.unmatched = 0
 
     def receive(self, message: Message) -> None:
         arrival = time_ns()
-        for pipeline, source, asset in self._routes.get(message.topic) or self._find(message.topic):
+        if route := self._single.get(message.topic):
+            pipeline, source, asset = route
+            pipeline.receive(message, source, asset, arrival)
+            return
+        for pipeline, source, asset in self._several.get(message.topic) or self._find(message.topic):
             pipeline.receive(message, source, asset, arrival)
 
     def _find(self, topic: str) -> tuple[Route, ...]:
@@ -32,9 +38,13 @@ class Router:
         routes = tuple(
             (p, position, asset or found.asset) for p, position, found, asset in matches if asset is not None
         )
-        if len(self._routes) >= _MOST_REMEMBERED:
-            self._routes.clear()
+        if len(self._single) + len(self._several) >= _MOST_REMEMBERED:
+            self._single.clear()
+            self._several.clear()
         if routes and len(topic) <= _LONGEST_REMEMBERED:
-            self._routes[topic] = routes
+            if len(routes) == 1:
+                self._single[topic] = routes[0]
+            else:
+                self._several[topic] = routes
         self.unmatched += not routes
         return routes
