@@ -97,6 +97,12 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _digest_of_kernel_sources()
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first load all that it can compile, and its runtime: 40 MB that no entry calls."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
+
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk if there is a place for it."""
