@@ -4,7 +4,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from beliefd.monitor import replay
+from beliefd.monitor import monitor
 from tests.models import CASES, ROOT, assert_agrees, by_slice, case_expected, parsed
 
 CLEAN = """time,asset,vibration,thermometer
@@ -102,7 +102,8 @@ def test_rows_of_one_slice_give_one_report_wherever_the_history_is_cut(replayed,
     rows = [f"{1_700_000_000 + n // 7},p{n % 3},{2 + n % 5 / 10}" for n in range(100)]
     text = "\n".join(["time,asset,vibration", *rows])
     whole = replayed(text)
-    monkeypatch.setattr(replay, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(monitor, "MAX_UPDATES", 5)
+    monkeypatch.setattr(monitor, "_MOST_IN_A_REPLAY", 5)
     assert replayed(text) == whole
     assert len(parsed(whole)) == len(by_slice(parsed(whole))) == 14 * 3 + 2
 

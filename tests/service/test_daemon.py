@@ -258,16 +258,16 @@ async def test_timezone_index_and_the_asset_table_reach_the_filter(tmp_path, bro
 
 
 async def test_the_api_repeats_a_report_with_its_troubles_whatever_came_after(tmp_path, broker):
-    (tmp_path / "pumps.csv").write_text("asset,baseline\nquiet,2\n")
-    monitors = {"pump": PUMP["pump"] | {"assets": "pumps.csv", "stale_after": "3s"}}
+    (tmp_path / "compressors.csv").write_text("asset,baseline\nquiet,2\n")
+    monitors = {"compressor": COMPRESSOR["compressor"] | {"assets": "compressors.csv", "stale_after": "3s"}}
     with Running(tmp_path, broker.url, monitors) as daemon:
         daemon.wait_for("/readyz")
-        assert daemon.get("/api/monitors/pump/assets/quiet")[0] == 404
-        async with listening(broker.port, "beliefd/pump/p1/report") as client:
+        assert daemon.get("/api/monitors/compressor/assets/quiet")[0] == 404
+        async with listening(broker.port, "beliefd/compressor/p1/report") as client:
 
             async def next_report():
                 payload = (await client.next()).payload.decode()
-                assert daemon.get("/api/monitors/pump/assets/p1") == (200, payload)
+                assert daemon.get("/api/monitors/compressor/assets/p1") == (200, payload)
                 return json.loads(payload)
 
             await client.publish("plant/p1/telemetry", {"thermometer": 60})
@@ -286,7 +286,7 @@ async def test_the_api_repeats_a_report_with_its_troubles_whatever_came_after(tm
 @needs_mosquitto
 async def test_a_link_far_behind_merges_reports_but_no_advice(tmp_path, broker):
     """In this process, where nothing can be sent for as long as the test does not wait."""
-    (tmp_path / "config.yaml").write_text(json.dumps({"broker": broker.url, "monitors": PUMP}))
+    (tmp_path / "config.yaml").write_text(json.dumps({"broker": broker.url, "monitors": COMPRESSOR}))
     daemon = Daemon(load_config(tmp_path / "config.yaml"))
     link, [pipeline] = daemon.link, daemon.pipelines.values()
 
@@ -297,7 +297,7 @@ async def test_a_link_far_behind_merges_reports_but_no_advice(tmp_path, broker):
     task = asyncio.create_task(link.run())
     try:
         await link.ready.wait()
-        async with listening(broker.port, "beliefd/pump/last/+") as client:
+        async with listening(broker.port, "beliefd/compressor/last/+") as client:
             for asset in range(25_000):
                 receive(f"p{asset}", vibration=2)
             receive("last", vibration=2, thermometer=60)
@@ -310,7 +310,7 @@ async def test_a_link_far_behind_merges_reports_but_no_advice(tmp_path, broker):
 
         broker.stop()
         broker.start()
-        async with listening(broker.port, "beliefd/pump/last/advice") as client:
+        async with listening(broker.port, "beliefd/compressor/last/advice") as client:
             assert await client.reports(1) == [second]
         assert not link.is_far_behind
     finally:

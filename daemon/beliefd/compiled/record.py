@@ -39,6 +39,9 @@ Structured = NDArray[Any]
 # A matrix stored by rows or by columns, as suits its owner.
 Matrix = Annotated[NDArray[np.float64], array_of(np.float64, 2, "A")]
 
+# A whole number that kernels assign to. No other field changes during a call, so it need be loaded only once.
+Counter = Annotated[int, types.int64]
+
 _WORD = ir.IntType(64)
 
 
@@ -46,6 +49,7 @@ _WORD = ir.IntType(64)
 class _Field:
     type: Any
     word: int  # an array takes its address, then its shape, then its strides
+    is_counter: bool
 
 
 _CLASSES: dict[str, type["Record"]] = {}
@@ -76,7 +80,7 @@ class Record:
             if field in Record.__annotations__:
                 continue
             kind = _numba_type_of(hint)
-            cls._fields[field] = _Field(kind, cls._size)
+            cls._fields[field] = _Field(kind, cls._size, hint == Counter)
             if isinstance(kind, types.Integer):
                 setattr(cls, field, _shared_number(cls._size))
             cls._size += 1 + 2 * getattr(kind, "ndim", 0)
@@ -175,7 +179,10 @@ def _get(context: Any, builder: Any, record_type: _RecordType, words: Any, name:
     field = record_type.record_class._fields[name]
 
     def word(offset: int) -> Any:
-        return builder.load(builder.gep(words, [_WORD(field.word + offset)]))
+        loaded = builder.load(builder.gep(words, [_WORD(field.word + offset)]))
+        if not field.is_counter:
+            loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return loaded
 
     if isinstance(field.type, _RecordType):
         return builder.inttoptr(word(0), _WORD.as_pointer())
@@ -196,7 +203,7 @@ def _get(context: Any, builder: Any, record_type: _RecordType, words: Any, name:
 @imputils.lower_setattr_generic(_RecordType)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     field = signature.args[0].record_class._fields[name]
-    if field.type != types.int64:
-        raise TypeError(f"a kernel can assign only to whole-number fields, not to {name}")
+    if not field.is_counter:
+        raise TypeError(f"a kernel can assign only to a Counter, not to {name}")
     value = context.cast(builder, arguments[1], signature.args[1], types.int64)
     builder.store(value, builder.gep(arguments[0], [_WORD(field.word)]))

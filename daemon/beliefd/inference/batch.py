@@ -1,7 +1,7 @@
 """What a caller asks of an engine, and the moving of it to and from a sheet."""
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.record import Flags2, Floats, Floats2, Ints, Matrix, Record
+from beliefd.compiled.record import Counter, Flags2, Floats, Floats2, Ints, Matrix, Record
 from beliefd.compiled.sheet import Sheet, copy_in, copy_out
 from beliefd.inference.frame import Frame
 
@@ -17,12 +17,12 @@ class Batch(Record):
     pool: Matrix  # (slots, the engine's row size)
     constants: Floats2  # (owners, own constants)
     keys: Floats  # by owner: what its random draws are keyed by; empty for an engine that makes none
-    count: int
+    count: Counter
     owner: Ints  # the asset; rows with different owners must use different slots
     source: Ints  # NOWHERE for an asset's first slice
     target: Ints  # NOWHERE to keep nothing
     gap: Ints  # slices since the source: 1 for the very next
-    # Every row is its own owner, source and target, with a gap of 1. Saves looking.
+    # In each run of a tile's worth of rows, the gaps are equal, and the slots side by side and both source and target.
     in_place: bool
     carried: Flags2  # (rows, readings or 0): whether a value is an earlier reading that merely still stands
     # Results:
@@ -30,6 +30,15 @@ class Batch(Record):
     shares: Matrix  # (rows, any): what the earlier parts of an engine hand to its last
     conflicts: Ints  # how many of the row's readings were left out
     left_out: Flags2  # which ones; written only where `conflicts` is not 0
+
+    def rows(self, start: int, stop: int) -> "Batch":
+        """Some of the rows, in the same memory."""
+        fields = self.fields()
+        by_row = {
+            name: fields[name][start:stop]
+            for name in fields.keys() - {"pool", "constants", "keys", "count", "in_place"}
+        }
+        return Batch(**fields | by_row | {"count": stop - start})
 
 
 @inline
@@ -62,7 +71,7 @@ def load_beliefs(sheet: Sheet, batch: Batch, frame: Frame, row: int, count: int)
     pool, cell = batch.pool[:, frame.pool_start : frame.pool_start + frame.row_size], frame.before
     if _side_by_side(sheet, batch, pool, count):
         for entry in range(pool.shape[1]):
-            copy_in(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
+            copy_in(sheet, cell + entry, pool, batch.target[row] + entry * (pool.strides[1] // 8))
         return
     for lane in range(count):
         slot = batch.source[row + lane]
@@ -76,7 +85,7 @@ def store_beliefs(sheet: Sheet, batch: Batch, frame: Frame, row: int, count: int
     pool, cell = batch.pool[:, frame.pool_start : frame.pool_start + frame.row_size], frame.after
     if not skipped and _side_by_side(sheet, batch, pool, count):
         for entry in range(pool.shape[1]):
-            copy_out(sheet, cell + entry, pool, row + entry * (pool.strides[1] // 8))
+            copy_out(sheet, cell + entry, pool, batch.target[row] + entry * (pool.strides[1] // 8))
         return
     for lane in range(count):
         slot = batch.target[row + lane]

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.record import Floats, Ints, Ints2, Record
+from beliefd.compiled.record import Counter, Floats, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet
 from beliefd.inference.forecast.paths import Paths
 from beliefd.inference.forecast.plan import Mixture, PathPlan
@@ -53,7 +53,7 @@ class Frame(Record):
     leads: bool
     pool_start: int
     share_start: int  # below 0 for the last part, which gives the answers
-    has_future: int  # in a pass backward: whether the slice after this one has just been revised
+    has_future: Counter  # in a pass backward: whether the slice after this one has just been revised
     # First cells:
     readings: int
     key: int  # the constants follow it

@@ -3,7 +3,7 @@
 import numpy as np
 
 from beliefd.compiled.kernel import inline
-from beliefd.compiled.record import Ints, Record
+from beliefd.compiled.record import Counter, Ints, Record
 from beliefd.inference.engine import Engine
 from beliefd.readings.times import NEVER
 
@@ -14,8 +14,8 @@ class Budget(Record):
     """Assets take turns in rounds, one stride each. An engine that leaps is never kept waiting."""
 
     stride: int  # slices that an asset may be moved in one turn
-    left: int  # slices, in this tick
-    round: int
+    left: Counter  # slices, in this tick
+    round: Counter
     served_in: Ints  # by asset: the round of its last turn
 
     @classmethod

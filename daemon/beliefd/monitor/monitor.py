@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from beliefd.compiled.kernel import specialise
 from beliefd.compiled.record import Structured
 from beliefd.decision.assessment import Assessment, plan_assessment
+from beliefd.inference.stretches import Stretches
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name
 from beliefd.monitor import pages
@@ -29,7 +30,8 @@ from beliefd.network.lower import lower
 from beliefd.readings.columns import MESSAGE, Readings, Roster
 from beliefd.readings.times import NO_TIME
 
-MAX_UPDATES = 4096  # in one tick; further messages wait for the next
+# In one tick; further messages wait for the next. A replay takes more at once, as far as memory allows.
+MAX_UPDATES, _MOST_IN_A_REPLAY, _MOST_FIGURES = 4096, 1 << 14, 1 << 20
 
 
 class Dropped(NamedTuple):
@@ -73,7 +75,9 @@ class Monitor:
         self._waiting: Readings | None = None
         self._dropped: list[Dropped] = []
         self._views: dict[int, Outcome] = {}  # making one costs as much as filtering a message
-        self._timeline = timeline = _empty_timeline(self.assessment, settings)
+        widest = _MOST_FIGURES // (self.assessment.utilities.stop + len(self.assessment.network.readings))
+        self.tick_size = MAX_UPDATES if settings.live else max(MAX_UPDATES, min(widest, _MOST_IN_A_REPLAY))
+        self._timeline = timeline = _empty_timeline(self.assessment, settings, self.tick_size)
         self._batch, self._updates = timeline.window.batch, timeline.updates
         self._adviser = Adviser(
             batch=self._batch,
@@ -85,7 +89,8 @@ class Monitor:
         self._capacity = self._messages_until_tidying = 0
         self._keyed = 0 if self.assessment.engine.draws else sys.maxsize  # assets whose draws have a key
         self._make_room(0)
-        self._advance = self.assessment.engine.advance
+        engine = self.assessment.engine
+        self._advance = engine.advance if settings.live else Stretches(engine).advance
         self._place = specialise(place, timeline, self.nothing.messages, np.zeros((2, 2)))
         self._review = specialise(review, self._adviser)
         self._forecast_overdue = specialise(forecast_overdue, timeline, 0, 0) if settings.live else None
@@ -218,14 +223,14 @@ class Monitor:
         return constants
 
 
-def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
+def _empty_timeline(assessment: Assessment, settings: Settings, tick_size: int) -> Timeline:
     network, engine = assessment.network, assessment.engine
     step, width = network.model.step if isinstance(network.model.step, int) else 0, len(network.readings)
     sources = Sources.of(network, settings.sources)
     # A row for each held slice: back to a checkpoint, across the longest gap left whole, and on to the newest.
     headroom = 4 * (settings.lateness + 2) + LONGEST_HELD_RUN
     window = Window.empty(
-        engine, settings.lateness, MAX_UPDATES + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())
+        engine, settings.lateness, tick_size + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())
     )
     if network.model.step is None:  # its slices are not times, so a reading does not insist by lasting
         window.batch.carried = np.zeros(window.rows.shape, bool)
@@ -238,13 +243,13 @@ def _empty_timeline(assessment: Assessment, settings: Settings) -> Timeline:
         window=window,
         pulse=Pulse.empty(width, step, sources, settings),
         seen=Seen(table=np.zeros(0, ENTRY), count=0, limit=0, serial=0),
-        updates=Updates.empty(MAX_UPDATES, window.batch.answers.shape[1], width),
+        updates=Updates.empty(tick_size, window.batch.answers.shape[1], width),
         assets=np.zeros(0, ASSET),
         presets=Presets.empty(width),
         repeats=Repeats.empty([source.ignore_repeats for source in settings.sources], width),
         budget=Budget.of(engine),
         tick=0,
-        verdicts=np.zeros(MAX_UPDATES, np.int64),
+        verdicts=np.zeros(tick_size, np.int64),
         tally=np.zeros(len(Verdict), np.int64),
         restamped=0,
         next_due=NO_TIME,

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from beliefd.compiled.kernel import entry, inline
-from beliefd.compiled.record import Record, Structured, array_of
+from beliefd.compiled.record import Counter, Record, Structured, array_of
 from beliefd.monitor import pages
 from beliefd.monitor.window import Window
 
@@ -20,9 +20,9 @@ class Seen(Record):
     """A hash table with linear probing. A key of 0 marks an empty place."""
 
     table: Table
-    count: int
+    count: Counter
     limit: int  # for `count`, so that probing stays short
-    serial: int  # how many were ever added
+    serial: Counter  # how many were ever added
 
     @inline
     def _place_of(self, key: int, asset: int) -> int:

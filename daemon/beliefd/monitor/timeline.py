@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from beliefd.compiled.kernel import entry, inline, kernel
-from beliefd.compiled.record import Floats2, Ints, Record, Structured, array_of
+from beliefd.compiled.record import Counter, Floats2, Ints, Record, Structured, array_of
 from beliefd.monitor.budget import Budget
 from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
@@ -66,12 +66,12 @@ class Timeline(Record):
     budget: Budget
     assets: Annotated[Structured, array_of(ASSET)]
     # This tick:
-    tick: int
+    tick: Counter
     verdicts: Ints
     # Since the start:
     tally: Ints  # by verdict
-    restamped: int
-    next_due: int
+    restamped: Counter
+    next_due: Counter
 
     @kernel
     def place(self, message: Any, values: Floats2, row: int) -> int:

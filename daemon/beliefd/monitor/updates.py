@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from beliefd.compiled.record import Flags2, Floats2, Record, Structured, array_of
+from beliefd.compiled.record import Counter, Flags2, Floats2, Record, Structured, array_of
 
 UPDATE = np.dtype(
     [
@@ -29,7 +29,7 @@ each_update: Callable[[Any], Iterator[tuple[Any, ...]]] = struct.Struct("4q3?iq"
 
 
 class Updates(Record):
-    count: int
+    count: Counter
     entries: Annotated[Structured, array_of(UPDATE)]
     figures: Floats2  # (updates, the engine's answers)
     # (updates, readings); meaningful where `troubled`:
