@@ -9,7 +9,7 @@ from scipy import stats
 
 from beliefd.compiled.kernel import entry
 from beliefd.compiled.lanes import TILE
-from beliefd.compiled.record import Floats, Record
+from beliefd.compiled.record import Counter, Floats, Record
 from beliefd.compiled.sheet import one_lane, tile
 from beliefd.inference.layout import Layout, Program
 from beliefd.inference.program import run
@@ -137,7 +137,7 @@ def test_the_poisson_quantile_is_exact(rate):
 
 
 class Counter(Record):
-    total: int
+    total: Counter
     amounts: Floats
 
 

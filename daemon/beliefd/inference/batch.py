@@ -1,5 +1,7 @@
 """What a caller asks of an engine, and the moving of it to and from a sheet."""
 
+from typing import Any
+
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.record import Counter, Flags2, Floats, Floats2, Ints, Matrix, Record
 from beliefd.compiled.sheet import Sheet, copy_in, copy_out
@@ -38,7 +40,7 @@ class Batch(Record):
             name: fields[name][start:stop]
             for name in fields.keys() - {"pool", "constants", "keys", "count", "in_place"}
         }
-        return Batch(**fields | by_row | {"count": stop - start})
+        return Batch(**(fields | by_row | dict[str, Any](count=stop - start)))
 
 
 @inline

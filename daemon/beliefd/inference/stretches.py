@@ -5,10 +5,13 @@ stretch before it, only until its belief meets the one that the guess led to. If
 remembers for good, the run is filtered slice by slice after all.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from beliefd.compiled.lanes import TILE
-from beliefd.compiled.record import Floats2
+from beliefd.compiled.record import Flags, Floats2
 from beliefd.inference.batch import NOWHERE, Batch
 from beliefd.inference.engine import Engine
 
@@ -71,7 +74,7 @@ class Stretches:
         """Some slices of every stretch. Returns the beliefs after them."""
         lanes, steps = self._lanes, min(_BLOCK, length - start)
 
-        def by_step(column: Floats2) -> Floats2:
+        def by_step(column: NDArray[Any]) -> NDArray[Any]:
             return column[1 : 1 + TILE * length].reshape(TILE, length, -1)[:, start : start + steps].swapaxes(0, 1)
 
         lanes.count = count = steps * TILE
@@ -84,8 +87,7 @@ class Stretches:
         return lanes.pool.copy()
 
 
-def _are_same(a: Floats2, b: Floats2) -> Floats2:
+def _are_same(a: Floats2, b: Floats2) -> Flags:
     """For each lane. A probability must agree however small it is; what has a sign need not when it is near 0."""
     scale = np.where((a < 0).any(axis=0), np.abs(a).max(axis=0) + 0.01, np.abs(a))
-    same: Floats2 = (np.abs(a - b) <= _SAME * scale).all(axis=1)
-    return same
+    return np.asarray((np.abs(a - b) <= _SAME * scale).all(axis=1))

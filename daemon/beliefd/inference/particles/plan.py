@@ -19,8 +19,9 @@ from beliefd.inference.kalman.state import State
 from beliefd.inference.layout import Cell, Instructions, Layout, Program, Site, table_of
 from beliefd.inference.particles.cloud import NO_ROW, Cloud
 from beliefd.inference.particles.flight import Flight, Stage
-from beliefd.inference.particles.method import WEIGHTS, Particles
+from beliefd.inference.particles.method import Particles
 from beliefd.inference.particles.roles import assign_roles
+from beliefd.inference.particles.step import WEIGHTS
 from beliefd.inference.questions import EffectiveSampleSize, Variance, averages_in
 from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, substitute_each, where
 from beliefd.network.draws import draw
