@@ -96,6 +96,37 @@ def test_ninety_percent_intervals_cover_about_ninety_percent():
     assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
 
 
+def test_a_track_with_little_noise_is_followed_as_well_as_by_the_unscented_filter():
+    source = """
+    step: 1s
+    variables:
+      v: {components: [vx, vy], initial: {normal: {mean: 0, sd: 5}}, normal: {mean: [prev.vx, prev.vy], sd: 0.05}}
+      p: {components: [x, y], initial: {normal: {mean: 300, sd: 30}}, equals: [prev.x + prev.vx, prev.y + prev.vy]}
+      range: {observed: true, normal: {mean: "hypot(x, y)", sd: 2}}
+      bearing: {observed: true, normal: {mean: "atan2(y, x)", sd: 0.01}}
+    """
+    readings, truth = simulate(source, 30, assets=60)
+    particles, unscented = (Filter(model_of(s), 60) for s in (source, using(source, method="unscented")))
+    for row in readings:
+        particles.step(row)
+        unscented.step(row)
+    for name in ("x", "vy"):
+        assert np.median(np.abs(particles.mean(name) - unscented.mean(name)) / unscented.sd(name)) < 0.25
+        assert np.mean(np.abs(particles.mean(name) - truth[name][-1]) < 1.645 * particles.sd(name)) > 0.8
+
+
+def test_two_peaks_stay_apart():
+    source = """
+    step: 1s
+    variables:
+      x: {initial: {normal: {mean: 0, sd: 5}}, normal: {mean: prev.x, sd: 0.02}}
+      size: {equals: abs(x)}
+      y: {observed: true, normal: {mean: size, sd: 0.5}}
+    """
+    found = run(using(source, particles=4000), np.random.default_rng(0).normal(4, 0.5, 60))
+    assert found["x"][-1, 1] > 3 and found["size"][-1, 1] == pytest.approx(0.1, abs=0.015)
+
+
 def test_an_unknown_constant_does_not_shrink_to_one_value():
     source = """
     step: 1s

@@ -114,15 +114,13 @@ def _pooled(network: Network, groups: list[list[str]], questions: Sequence[Value
     discrete, linear, others, size = list[str](), list[str](), list[list[str]](), 0
     for group in groups:
         job = Job(network.only(group), tuple(questions))
-        if not job.latent and _is_small(job):
-            discrete += group
-        elif _is_linear(job) and size + len(job.latent) <= _MOST_POOLED_LINEAR:
+        if _is_linear(job) and size + len(job.latent) <= _MOST_POOLED_LINEAR:
             linear, size = linear + group, size + len(job.latent)
+        elif not job.latent and _is_small(job):
+            discrete += group
         else:
             others.append(group)
-    if not any(map(network.states, discrete)) and linear and _is_linear(Job(network.only(discrete), ())):
-        discrete, linear = [], discrete + linear
-    return [group for group in (discrete, linear, *others) if group] or [[]]
+    return [group for group in (discrete, linear, *others) if group]
 
 
 def _is_small(job: Job) -> bool:

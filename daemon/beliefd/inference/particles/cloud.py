@@ -9,13 +9,14 @@ import math
 
 from beliefd.compiled.elementary import larger
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.lanes import TILE, fma, where
+from beliefd.compiled.lanes import TILE, floor, fma, where
 from beliefd.compiled.random import uniform
 from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet, tile
 from beliefd.inference.discrete.schedule import floored, reweighted
 
 NO_ROW = -1
+_ONE_PEAK = 1.7  # see `Cloud.shape`
 # The columns of `Cloud.modes`: the rows of a discrete variable now and a slice earlier.
 NOW, EARLIER, STATES = range(3)
 
@@ -40,6 +41,7 @@ class Cloud(Record):
     masses: Floats
     picks: Ints
     spare: Floats
+    moves: Ints2  # a particle and its three partners
     lanes: Floats
 
     @inline
@@ -183,21 +185,65 @@ class Cloud(Record):
 
         That is noise with the cloud's own covariance. It keeps that covariance if push² = 2 pull (1 - pull).
         """
-        count, start = len(self.weights), 0
-        while start < count and len(rows):
-            stop = start + 1
+        moves, spare = self._plan_moves(twins_only, key) if len(rows) else 0, self.spare
+        for row in rows:
+            values = self.values[row]
+            copy(values, spare)
+            stays_positive = twins_only  # a slight shake must not make a size negative
+            for value in spare:
+                stays_positive &= value >= 0.0
+            for move in range(moves):
+                x, a, b, c = self.moves[move, 0], self.moves[move, 1], self.moves[move, 2], self.moves[move, 3]
+                moved = spare[x] + pull * (spare[a] - spare[x]) + push * math.sqrt(0.5) * (spare[b] - spare[c])
+                values[x] = abs(moved) if stays_positive else moved
+
+    @inline
+    def _plan_moves(self, twins_only: bool, key: float) -> int:
+        count, origins, moves, start, planned = len(self.weights), self.origins, self.moves, 0, 0
+        while start < count:
+            stop = start + 1 if len(self.known) else count
             while stop < count and self._are_alike(start, stop):
                 stop += 1
-            for row in rows:
-                values = self.values[row]
-                copy(values[start:stop], self.spare)
-                for particle in range(start, stop):
-                    if not twins_only or (particle > start and self.origins[particle] == self.origins[particle - 1]):
-                        a = self.spare[int(uniform(key, 3.0 * particle) * (stop - start))]
-                        b = self.spare[int(uniform(key, 3.0 * particle + 1) * (stop - start))]
-                        c = self.spare[int(uniform(key, 3.0 * particle + 2) * (stop - start))]
-                        values[particle] += pull * (a - values[particle]) + push * math.sqrt(0.5) * (b - c)
+            first = planned
+            for particle in range(start, stop):
+                moves[planned, 0] = particle
+                planned += not twins_only or (particle > start and origins[particle] == origins[particle - 1])
+            for move in range(first, planned):
+                luck = uniform(key, float(move))
+                for partner in range(1, 4):  # its digits in base `stop - start`
+                    luck *= stop - start
+                    moves[move, partner] = start + min(int(luck), stop - start - 1)
+                    luck -= int(luck)
             start = stop
+        return planned
+
+    @kernel
+    def shape(self, row: int) -> tuple[bool, bool]:
+        """Whether a row holds only whole numbers, and whether it has separate peaks.
+
+        Kurtosis less the square of skewness is 1 for two sharp peaks, 1.8 for a plateau and 3 for a normal bell.
+        """
+        mean = self.average(self.weights, self.values[row], 0.0, False)
+        values, weights, second, third, fourth, fractions = (
+            in_lanes(self.values[row]),
+            in_lanes(self.weights),
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+        )
+        for run in range(len(self.weights) // TILE):
+            deviation = values[run] - mean
+            square = weights[run] * deviation * deviation
+            second, third, fourth = (
+                second + square,
+                fma(square, deviation, third),
+                fma(square * deviation, deviation, fourth),
+            )
+            fractions += values[run] - floor(values[run])
+        variance = self.across(second)
+        peaks = self.across(fourth) * variance - self.across(third) ** 2 < _ONE_PEAK * variance**3
+        return self.across(fractions) == 0.0, peaks and variance > 1e-24 * mean**2
 
     @inline
     def _are_alike(self, a: int, b: int) -> bool:

@@ -56,10 +56,10 @@ class Flight(Record):
         return tile(self.cells, self.shared)
 
     @kernel
-    def draw(self, stage: Stage, key: float) -> float:
-        """Returns the log-probability of the readings of the modes."""
+    def draw(self, stage: Stage, key: float, start: int, stop: int) -> float:
+        """Some of the steps; those with a mode come first. Returns the log-probability of the readings of the modes."""
         sheet, cloud, steps, draws, log_evidence = self.sheet(), self.cloud, stage.steps, stage.draws, 0.0
-        for step in range(len(steps)):
+        for step in range(start, stop):
             mode = steps[step, MODE]
             for at in range(0, len(self.indices), TILE):
                 self._load(sheet, at)

@@ -28,7 +28,7 @@ from beliefd.network.draws import draw
 from beliefd.network.network import Node, Reading
 from beliefd.network.noise import Noise, Stream
 
-_MOST_NUMBERS = 1 << 25  # over all particles
+_MOST_MEGABYTES = 256
 _MAX_COST = 2_000_000_000
 _FEWEST_TO_SMOOTH = 4096  # hindsight reaches only as far back as the particles have different ancestors
 
@@ -40,9 +40,8 @@ def plan_particles(job: Job, reason: str) -> Part:
 class _Planner:
     def __init__(self, job: Job) -> None:
         self._job, network = job, job.network
-        self._count = (
-            math.ceil(max(network.model.inference.particles, _FEWEST_TO_SMOOTH * job.looks_back) / TILE) * TILE
-        )
+        wanted = max(network.model.inference.particles, _FEWEST_TO_SMOOTH * job.looks_back)
+        self._count = math.ceil(wanted / TILE) * TILE
         self._roles = roles = assign_roles(job)
         self._state = State(job, roles.linear, looks_back=False)
         self._tabled = network.only(roles.tabled)
@@ -55,22 +54,9 @@ class _Planner:
         self._entries = len(self._carried) + self._state.kept_cells + self._clusters.size
         self._asked = sorted(averages_in(job.questions), key=lambda term: not isinstance(term, Variance))
         self._spread = [term for term in self._asked if isinstance(term, Variance)]
-        widest = max(map(network.states, self._modes), default=1)
-        numbers = self._count * (2 * self._entries + len(rows) + len(self._asked) + widest + 12)
-        if numbers > _MOST_NUMBERS:
-            limit = 8 * _MOST_NUMBERS >> 20
-            raise UnsuitedError(
-                f"{self._count:,} particles would take {8 * numbers >> 20:,} MB, past the limit of {limit} MB"
-            )
+        self._check_memory()
 
-        self._constants = [
-            child
-            for node in network.later.nodes
-            if node.kind == "normal" and not node.parents
-            for child, (mean, *cov) in zip(node.children, node.leaves.tolist(), strict=True)
-            if child in roles.drawn and mean == Name(child, prev=True) and all(entry == 0.0 for entry in cov)
-        ]
-        self._size = WEIGHTS + self._count * (1 + self._entries) + 2 * len(self._constants)
+        self._size = WEIGHTS + self._count * (1 + self._entries) + 2 * len(roles.constant)
         self._plan = FramePlan(job, self._size)
         self._layout = layout = Layout()
         self._certain = {term: layout.cells(1) for term in self._plan.certain}
@@ -99,7 +85,7 @@ class _Planner:
         weights = plan.site.after + WEIGHTS
         belief = Mixture(count, weights, weights + count, 1, count, self._entries, self._draw)
         columns: dict[Term, int] = {Reading(name): column for column, name in enumerate(network.readings)}
-        calm = self._calm()
+        calm = self._roles.calm
         continuous = [name for name in self._rows if not network.states(name.name)]
         now = [name for name in continuous if not name.prev]
         noisy = [name for name in now if name.name not in calm] or now
@@ -113,9 +99,13 @@ class _Planner:
             columns=np.array([c for c, name in enumerate(network.readings) if name in network.sizes], np.int64),
             carried=self._rows_of([Name(name) for name in self._carried]),
             continuous=self._rows_of(continuous),
+            lasting=(lasting := self._rows_of([name for name in continuous if name.name in self._carried])),
+            chosen=lasting.copy(),
             noisy=self._rows_of(noisy),
             calm=self._rows_of([name for name in continuous if name.name in calm]),
-            constants=table_of((self._rows_of([Name(name, prev=True), Name(name)]) for name in self._constants), 2),
+            constants=table_of(
+                (self._rows_of([Name(name, prev=True), Name(name)]) for name in self._roles.constant), 2
+            ),
             size=self._size,
             hindsight=np.zeros((2, count * job.looks_back)),
             before=plan.site.before,
@@ -126,26 +116,23 @@ class _Planner:
         )
         return Part(f"{count:,} particles", False, reason + self._account(), cost, method, draws=True)
 
+    def _check_memory(self) -> None:
+        widest = max(map(self._job.network.states, self._modes), default=1)
+        megabytes = 8 * self._count * (2 * self._entries + len(self._rows) + len(self._asked) + widest + 12) >> 20
+        if megabytes > _MOST_MEGABYTES:
+            raise UnsuitedError(
+                f"{self._count:,} particles would take {megabytes:,} MB, past the limit of {_MOST_MEGABYTES} MB"
+            )
+
     def _account(self) -> str:
-        variables = self._job.network.model.variables
-        exact = [n for n in self._integrated.sizes if n in variables and n not in self._job.network.readings]
-        return f"; {', '.join(exact)} {'is' if len(exact) == 1 else 'are'} worked out exactly for each particle" * bool(
-            exact
-        )
+        network = self._job.network
+        hidden = network.model.variables.keys() - network.readings
+        exact = [name for name in self._integrated.sizes if name in hidden]
+        verb = "is" if len(exact) == 1 else "are"
+        return f"; {', '.join(exact)} {verb} worked out exactly for each particle" if exact else ""
 
     def _rows_of(self, names: Sequence[Name]) -> Instructions:
         return np.array([self._rows[name] for name in names], np.int64)
-
-    def _calm(self) -> set[str]:
-        """The continuous variables that no noise reaches after the first slice."""
-        network = self._job.network
-        calm = {
-            child
-            for node in network.later.nodes
-            if node.kind == "normal" and all(entry == 0.0 for entry in node.leaves[..., 1:].flat)
-            for child in node.children
-        }
-        return {name for name in calm if network.ancestors([name]) <= calm}
 
     def _cloud(self) -> Cloud:
         count, sizes = self._count, [self._job.network.states(name) for name in self._modes]
@@ -161,6 +148,7 @@ class _Planner:
             known=np.zeros(len(modes), np.int64),
             masses=np.zeros(max(sizes, default=1)),
             picks=np.zeros(count + 1, np.int64),
+            moves=np.zeros((count, 4), np.int64),
             lanes=np.zeros(TILE),
             **{name: np.zeros(count) for name in ("weights", "scores", "posterior", "boosts", "spare")},
         )

@@ -6,6 +6,7 @@ from beliefd.inference.discrete.clusters import estimate, exact_clusters
 from beliefd.inference.job import Job
 from beliefd.inference.kalman.linear import nonlinearity
 from beliefd.inference.parts import connected, families
+from beliefd.model.terms import Name, Value, choose_leaf
 from beliefd.network.network import Node
 
 _MOST_PER_PARTICLE = 4096  # multiplications, for one connected group of discrete variables
@@ -18,6 +19,9 @@ class Roles:
     drawn: list[str]
     linear: list[str]  # a Kalman filter's, with their sensors
     tabled: list[str]  # a junction tree's, with every other sensor
+    # Of the drawn:
+    calm: list[str]  # continuous, and reached by no noise after the first slice
+    constant: list[str]
 
 
 def assign_roles(job: Job) -> Roles:
@@ -34,7 +38,18 @@ def _roles(job: Job, integrates: bool) -> Roles:
             linear, sensors = linear | {*node.children}, sensors - {*node.children}
     tabled = sensors | _discrete(job, sensors, integrates and not job.looks_back)
     drawn = network.sizes.keys() - linear - tabled
-    return Roles(*([name for name in network.sizes if name in group] for group in (drawn, linear, tabled)))
+    exact = {child: mean for node in network.later.nodes for child, mean in _exact_means(node)}
+    calm = {name for name in drawn if network.ancestors([name]) <= exact.keys()}
+    constant = {name for name in calm if exact[name] == Name(name, prev=True)}
+    groups = drawn, linear, tabled, calm, constant
+    return Roles(*([name for name in network.sizes if name in group] for group in groups))
+
+
+def _exact_means(node: Node) -> list[tuple[str, Value]]:
+    """What each child is, if the node has no noise."""
+    if node.kind != "normal" or any(entry != 0.0 for entry in node.leaves[..., 1:].flat):
+        return []
+    return list(zip(node.children, choose_leaf(node.parents, node.leaves)[:, 0], strict=True))
 
 
 def _linear(job: Job) -> set[str]:
@@ -62,7 +77,6 @@ def _discrete(job: Job, sensors: set[str], integrates: bool) -> set[str]:
     network = job.network
     others = [name for name in network.sizes if not network.states(name) and name not in sensors]
     tabled = set(filter(network.states, network.sizes)) - network.ancestors(others)
-    tabled -= {parent.name for node in network.first.nodes if node.children[0] in others for parent in node.names}
     parents = {parent.name for node in network.nodes for parent in node.names}
     rest = network.only(tabled | sensors)
     for group in connected(rest.sizes, families(rest)):

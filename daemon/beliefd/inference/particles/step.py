@@ -19,7 +19,7 @@ from beliefd.inference.program import run
 AGE, LOST, WEIGHTS = range(3)
 ALL = -1  # readings, in place of one column
 
-_TWIN_PULL = 0.15  # enough to keep what no noise reaches from shrinking to one value
+_MOST_PULL, _SLIGHT_PULL = 0.3, 0.02
 # Each resampling moves the estimate of a constant by chance. Adding this share of its variance, over the number of
 # particles, to each twin widens it to match: fitted so that simulated intervals cover the truth as often as they claim.
 _FORGETTING = 30.0
@@ -40,6 +40,8 @@ class Step(Record):
     carried: Ints  # where each of these is now
     continuous: Ints
     noisy: Ints
+    lasting: Ints  # continuous and carried
+    chosen: Ints  # room for those
     calm: Ints  # which no noise ever reaches
     constants: Ints2  # each one's rows: a slice earlier, and now
     # In a pass backward, the weights given later readings, from further ahead and from less far:
@@ -73,13 +75,32 @@ class Step(Record):
         resamples = not len(cloud.modes) and cloud.effective_size(cloud.weights) < count / 2
         if resamples:
             cloud.resample(key)
-        log_evidence = flight.draw(stage, key)
+        log_evidence = flight.draw(stage, key, 0, len(cloud.modes))
         resampled = log_evidence > -math.inf and not first and (resamples or len(cloud.modes) > 0)
         if resampled:
-            self._shake(self.calm, _TWIN_PULL, True, uniform(key, 1e6))
+            self._separate_twins(uniform(key, 1e6))
+        flight.draw(stage, key, len(cloud.modes), len(stage.steps))
         self._forget(sheet, first, resampled, uniform(key, 1e6 + 1))
         self._weigh(first)
         return log_evidence
+
+    @kernel
+    def _separate_twins(self, key: float) -> None:
+        """Little noise would leave copies of a particle as good as one (regularisation, with Silverman's bandwidth).
+
+        Shaking would blur separate peaks, so it is then kept slight, and for what no noise ever separates.
+        """
+        cloud, chosen, has_peaks = self.cloud, 0, False
+        for row in self.lasting:
+            is_whole, peaks = cloud.shape(row)
+            if not is_whole:
+                self.chosen[chosen], chosen, has_peaks = row, chosen + 1, has_peaks or peaks
+        if has_peaks:
+            self._shake(self.calm, _SLIGHT_PULL, True, key)
+        elif chosen:
+            self._shake(
+                self.chosen[:chosen], min(1.25 * len(cloud.weights) ** (-2 / (chosen + 4)), _MOST_PULL), True, key
+            )
 
     @kernel
     def _forget(self, sheet: Sheet, first: bool, resampled: bool, key: float) -> None:
