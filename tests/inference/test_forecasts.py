@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from beliefd import Filter
+from beliefd import BadFileError, Filter
 from tests.inference.runs import run, simulate, using
 from tests.models import model_of
 
@@ -75,6 +75,26 @@ CASES = {
         "t > 0",
         3000,
     ),
+    "brief faults": (
+        "g: {states: [0, 1], initial: 0, mean_time_to: {0: {1: 1000s}, 1: {0: 3s}}};"
+        " x: {initial: 0, normal: {mean: 0.5 * prev.x + g, sd: 0.01}}",
+        "x > 0.5",
+        3000,
+    ),
+    "long tails": ("x: {initial: 0, student_t: {mean: 0.5 * prev.x, scale: 1, df: 3}}", "x > 10", 3000),
+    "a narrow band": ("x: {initial: {normal: {mean: 0, sd: 0.3}}, equals: prev.x + 0.001}", "abs(x - 2) < 0.005", 3000),
+    "a narrow well": (
+        "x: {initial: {normal: {mean: 0, sd: 0.3}}, equals: prev.x + 0.001}",
+        "(x - 2) ** 2 < 1e-5",
+        3000,
+    ),
+    "many states": (
+        "; ".join(
+            f"p{k}: {{states: [0, 1], initial: 0, mean_time_to: {{0: {{1: 60s}}, 1: {{0: 5s}}}}}}" for k in range(6)
+        ),
+        "p0 + p1 + p2 + p3 + p4 + p5 > 3",
+        3000,
+    ),
     "a vehicle": (
         "v: {initial: 0, normal: {mean: prev.v, sd: 0.001}}; x: {initial: 0, equals: prev.x + v}",
         "x < -5",
@@ -122,3 +142,17 @@ def test_each_asset_of_a_tile_gets_its_own_forecast():
     fleet.step(rates[:, None])
     assert fleet.forecast("life")[:, 0].tolist() == [np.inf, *np.ceil(600 / rates[1:])]
     assert fleet.forecast("half")[:, 2].tolist() == np.ceil(300 / rates).tolist()
+
+
+def test_a_horizon_too_long_to_catch_brief_events_is_refused():
+    source = """
+    step: 1s
+    variables:
+      x: {initial: 0, student_t: {mean: 0.5 * prev.x, scale: 1, df: 3}}
+    forecasts:
+      spike: {until: x > 100, horizon: 1y}
+    """
+    with pytest.raises(
+        BadFileError, match=r"yaml:6: forecasts.spike: .* at most 18.2h, because x has noise that is not"
+    ):
+        Filter(model_of(source))

@@ -206,3 +206,62 @@ def test_a_wide_factorial_model_falls_back_on_particles_and_finds_what_switched_
     found = run(source, [0] * 3 + [powers[7]] * 3 + [powers[7] + powers[20]] * 3)
     assert filters(source) == ["1,024 particles"]
     assert [index for index in range(24) if found[f"a{index}"][-1, 1] > 0.5] == [7, 20]
+
+
+def on_a_line(prior, likelihood):
+    x = np.linspace(-100, 200, 600_001)
+    weights = prior.pdf(x) * likelihood(x)
+    mean = np.average(x, weights=weights)
+    return mean, np.average((x - mean) ** 2, weights=weights) ** 0.5, np.log(weights.sum() * (x[1] - x[0]))
+
+
+@pytest.mark.parametrize(
+    ("sensor", "likelihood"),
+    [
+        (
+            "mixture: [{weight: 0.98, normal: {mean: x, sd: 2}}, {weight: 0.02, student_t: {mean: 50, scale: 30, df: 2}}]",
+            lambda x: 0.98 * stats.norm.pdf(60, x, 2) + 0.02 * stats.t.pdf(60, 2, 50, 30),
+        ),
+        ("student_t: {mean: x, scale: 0.02, df: 4}", lambda x: stats.t.pdf(60, 4, x, 0.02)),
+        ("normal: {mean: x + 1e-9 * x ** 2, sd: 0.02}", lambda x: stats.norm.pdf(60, x, 0.02)),
+    ],
+)
+def test_one_reading_agrees_with_integration(sensor, likelihood):
+    fleet = Filter(model_of(f"variables: {{x: {{normal: {{mean: 50, sd: 10}}}}, y: {{observed: true, {sensor}}}}}"), 20)
+    fleet.step(np.full((20, 1), 60))
+    mean, sd, log_likelihood = on_a_line(stats.norm(50, 10), likelihood)
+    assert np.median(np.abs(fleet.mean("x") - mean)) < 0.2 * sd
+    assert np.median(fleet.sd("x")) == pytest.approx(sd, rel=0.25)
+    assert np.median(fleet.log_likelihood()) == pytest.approx(log_likelihood, abs=0.3)
+
+
+def test_a_vector_that_is_partly_read_keeps_its_correlation():
+    source = """
+    variables:
+      pq: {components: [p, q], observed: true, normal: {mean: 0, cov: [[1, 0.95], [0.95, 1]]}}
+      z: {observed: true, normal: {mean: sin(p), sd: 1}}
+    publish: [p]
+    """
+    np.testing.assert_allclose(run(source, [[np.nan, 3, np.nan]])["p"][0], [2.85, 0.312], atol=0.03)
+
+
+def test_a_switch_that_no_particle_has_reached_is_believed_the_third_time():
+    source = """
+    step: 1s
+    variables:
+      level: {initial: {normal: {mean: 0, sd: 1}}, normal: {mean: prev.level, sd: 0.01}}
+      high: {observed: true, states: [0, 1], equals: level > 8}
+    """
+    found = run(source, [0, 1, 1, 1, 1])
+    assert found["conflict"].ravel().tolist() == [False, True, True, False, False]
+    assert 8 < found["level"][-1, 0] < 30 and np.isfinite(found["log_likelihood"]).all()
+
+
+def test_a_sensor_may_have_another_family_in_the_first_slice():
+    source = """
+    step: 1s
+    variables:
+      x: {initial: {normal: {mean: 0, sd: 1}}, normal: {mean: prev.x, sd: 0}}
+      y: {observed: true, initial: {student_t: {mean: 0, scale: 1, df: 3}}, normal: {mean: x, sd: 1}}
+    """
+    np.testing.assert_allclose(run(source, [5, 1])["x"][1], [0.5, 0.5**0.5], atol=0.08)

@@ -77,6 +77,25 @@ def test_a_long_silence_teaches_the_switching_smoother_nothing():
     np.testing.assert_allclose(found["temperature"][:3], expected["temperature"], atol=1e-6)
 
 
+def pump_runs():
+    source = (SHIPPED / "pump.yaml").read_text()
+    readings, truth = simulate(
+        source.replace("life: 30d", "life: 3h").replace("failed: 2d", "failed: 3h"), 3000, seed=2
+    )
+    readings, truth, stuck = readings[:, 0], truth["temperature"][:, 0], readings[:, 0].copy()
+    stuck[200:500, 1] = 2
+    for every in (6, 40, 900):
+        yield source, readings[::every], np.arange(3000)[::every], truth[::every]
+    yield source, stuck, None, truth
+
+
+@pytest.mark.parametrize(("source", "readings", "slices", "truth"), pump_runs(), ids=["6", "40", "900", "stuck"])
+def test_the_switching_smoother_stays_near_the_truth_with_few_readings(source, readings, slices, truth):
+    filtered, smoothed = (run(source, readings, smooth, slices=slices)["temperature"] for smooth in (False, True))
+    assert np.abs(smoothed[:, 0] - truth).mean() <= 1.05 * np.abs(filtered[:, 0] - truth).mean()
+    assert smoothed[:, 1].max() < 10 and np.mean(np.abs(smoothed[:, 0] - truth) < 3 * smoothed[:, 1]) > 0.97
+
+
 TWINS = """
 step: 1s
 variables:
@@ -106,3 +125,17 @@ def test_hindsight_survives_conflicts_and_forbidden_jumps():
 def test_gaps_too_long_to_walk_are_refused_at_once():
     with pytest.raises(ValueError, match=r"the gaps come to 1e\+12 slices"):
         run(TWINS, [0, 1], smooth=True, slices=[0, 10**12])
+
+
+@pytest.mark.parametrize("sd", [0.1, 0.02, 0])
+def test_the_switching_smoother_stays_near_the_truth_with_little_noise(sd):
+    source = f"""
+    step: 1s
+    variables:
+      heater: {{states: [off, on], initial: off, mean_time_to: {{off: {{on: 30s}}, on: {{off: 30s}}}}}}
+      x: {{initial: {{normal: {{mean: 20, sd: 1}}}}, normal: {{mean: 0.8 * prev.x + 4 + 2 * heater, sd: {sd}}}}}
+      y: {{observed: true, normal: {{mean: x, sd: 1}}}}
+    """
+    readings, truth = simulate(source, 600)
+    filtered, smoothed = (run(source, readings[:, 0], smooth)["x"][:, 0] - truth["x"][:, 0] for smooth in (False, True))
+    assert np.abs(smoothed).mean() < 0.8 * np.abs(filtered).mean() and np.abs(smoothed).max() < 4

@@ -149,3 +149,17 @@ def test_a_fleet_in_tiles_gives_the_same_bits_as_each_asset_alone():
         fleet.step(row)
         alone.step(row[6:7])
         assert (fleet.sd("x1")[6], fleet.marginal("p0")[6, 1]) == (alone.sd("x1")[0], alone.marginal("p0")[0, 1])
+
+
+def test_a_reading_of_a_factored_probe_is_evidence_and_a_utility_sees_the_joint_belief(monkeypatch):
+    table = {"steady": [0.95, 0.05], "surge": [0.5, 0.5]}
+    probe = {"states": ["working", "broken"], "observed": True, "given": "power", "table": table}
+    source = breakable(4)
+    source["variables"] |= {f"p{index}": probe for index in range(4)}
+    source["variables"]["power"] = {"states": ["steady", "surge"], "table": [0.8, 0.2]}
+    source |= {"decisions": {"act": {"options": ["a"]}}, "utilities": {"u": {"equals": "x * (p2 == 'working')"}}}
+    readings = [[1, 60, 1, 60, np.nan, 63, np.nan, 57]]
+    exact = run(source, readings)
+    monkeypatch.setattr(plan, "_MOST_WITHOUT_PROBES", 4)
+    assert "p0, p1, p3 are factored" in Filter(model_of(source))._assessment.engine.parts[0].reason
+    assert worst(run(source, readings), exact, ["power", "utilities", "log_likelihood"]) < 1e-6

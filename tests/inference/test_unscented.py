@@ -55,3 +55,14 @@ def test_ninety_percent_intervals_cover_about_ninety_percent():
         fleet.step(row)
         covered.append(np.abs(fleet.mean("angle") - angle) < 1.645 * fleet.sd("angle"))
     assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_sigma_point_outside_a_functions_domain_does_no_harm():
+    source = """
+    step: 1s
+    inference: {method: unscented}
+    variables:
+      x: {initial: {normal: {mean: 1, sd: 1}}, normal: {mean: prev.x, sd: 0.1}}
+      y: {observed: true, normal: {mean: log(x), sd: 0.1}}
+    """
+    assert run(source, [np.log(2)] * 10)["x"][-1, 0] == pytest.approx(2, abs=0.05)

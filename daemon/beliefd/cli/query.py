@@ -4,8 +4,7 @@ import json
 import math
 import sys
 from dataclasses import replace
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
@@ -16,11 +15,6 @@ if TYPE_CHECKING:
     from beliefd.model.definition import Model
 
 
-class Method(StrEnum):
-    AUTO = "auto"
-    EXACT = "exact"
-
-
 def query(
     model: ModelArgument,
     evidence: Annotated[
@@ -29,19 +23,27 @@ def query(
             "--evidence", "-e", metavar="NAME=VALUE", help="A reading, or the state of any discrete variable."
         ),
     ] = None,
-    method: Annotated[Method, typer.Option(help="`auto` is the model's own choice.")] = Method.AUTO,
+    method: Annotated[str | None, typer.Option(help="In place of the model's `inference.method`.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a report.")] = False,
 ) -> None:
     """Give the beliefs and the advice for one slice of readings."""
     found = open_model(model)
-    if method is Method.EXACT:
-        found = replace(found, inference=replace(found.inference, method="exact"))
+    with option("--method"):
+        found = _with_method(found, method) if method else found
     with option("--evidence"):
         values = _parse_evidence(found, evidence or [])
     report = _report(found, values)
     if "conflict" in report:
         print(f"warning: no state explains {', '.join(report['conflict'])}, so it was left out.", file=sys.stderr)
     print(json.dumps(report) if as_json else _as_text(found, report))
+
+
+def _with_method(model: "Model", method: Any) -> "Model":
+    from beliefd.model.schema import MethodName
+
+    if method not in get_args(MethodName):
+        raise ValueError(not_one_of(method, "a method", get_args(MethodName)))
+    return replace(model, inference=replace(model.inference, method=method))
 
 
 def _parse_evidence(model: "Model", evidence: list[str]) -> dict[str, float]:

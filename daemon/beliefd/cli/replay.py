@@ -33,6 +33,7 @@ def replay(
     from beliefd.monitor.hindsight import replay_in_hindsight
     from beliefd.monitor.monitor import Monitor
     from beliefd.monitor.replay import replay as replayed
+    from beliefd.monitor.replay import slow_gap
     from beliefd.monitor.settings import Settings
     from beliefd.readings.times import parse_timezone
 
@@ -55,7 +56,7 @@ def replay(
     notes = history.notes(readings)
     if assets and (unlisted := monitor.assets.names[len(table.names) :]):
         notes.append(f"not in {assets}, so with the model's constants: {', '.join(unlisted)[:300]}.")
-    for note in notes:
+    for note in filter(None, [*notes, slow_gap(monitor, readings)]):
         print(f"{data}: {note}", file=sys.stderr)
     if smooth or most_likely:
         with Place(str(data)).blaming():

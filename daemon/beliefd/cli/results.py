@@ -47,7 +47,7 @@ def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
         found = zip([*forecast.labels, "probability"], figures[:, assessment.forecasts[forecast.name]].T, strict=True)
         columns |= {f"{forecast.name}.{part}": np.where(np.isinf(column), np.nan, column) for part, column in found}
     for name, states in zip(assessment.discrete, outcome.path.T, strict=True) if outcome.path is not None else ():
-        columns[f"{name}.most_likely"] = Labels(states, model.variables[name].states)
+        columns[f"most_likely.{name}"] = Labels(states, model.variables[name].states)
     if decision := model.decision:
         columns[f"{decision.name}.best"] = Labels(updates["best"], decision.options)
         utilities = zip(decision.options, figures[:, assessment.utilities].T, strict=True)

@@ -89,10 +89,6 @@ class Scope:
             return number
         return _as_number(self.parse(text))
 
-    def condition(self, text: object) -> Value:
-        """1 where it holds, and 0 elsewhere."""
-        return truth(self.number(text))
-
     def parse(self, text: object) -> Value | Choice:
         if not isinstance(text, str):
             raise ValueError(f"expected a number or an expression, but found {describe(text)}.")

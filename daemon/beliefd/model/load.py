@@ -239,6 +239,8 @@ class _ModelReader:
             discrete = [name for name, states in self._scope.states.items() if states and name in self._variables]
             for name in {name for cluster in section.clusters for name in cluster} - {*discrete, *self._scope.broken}:
                 raise ValueError(not_one_of(name, "a discrete variable", discrete))
+            if section.clusters:
+                distinct([name for cluster in section.clusters for name in cluster], "clusters")
             if section.clusters and section.method != "boyen_koller":
                 raise ValueError('clusters are for "method: boyen_koller".')
         return Inference(**dict(section), place=self._document.place(("inference",)))

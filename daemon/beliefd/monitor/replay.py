@@ -8,7 +8,9 @@ from beliefd.compiled.kernel import entry
 from beliefd.compiled.record import Flags, Ints, Structured
 from beliefd.monitor.monitor import Monitor, Outcome
 from beliefd.readings.columns import Readings
-from beliefd.readings.times import NO_TIME
+from beliefd.readings.times import NO_TIME, format_time
+
+_SLOW = 5e9  # multiplications
 
 
 def replay(monitor: Monitor, history: Readings, with_readings: bool = False) -> Iterator[Outcome]:
@@ -22,6 +24,18 @@ def replay(monitor: Monitor, history: Readings, with_readings: bool = False) -> 
         done, unfinished = _sort_out(parts, len(monitor.assets), start + monitor.tick_size < len(history))
         held = [part.rows(np.flatnonzero(rows)) for part, rows in zip(parts, unfinished, strict=True) if rows.any()]
         yield from (part.rows(np.flatnonzero(rows)) for part, rows in zip(parts, done, strict=True) if rows.any())
+
+
+def slow_gap(monitor: Monitor, history: Readings) -> str | None:
+    """A note on a gap that will take long to cross. An unset clock is the usual cause."""
+    engine, step, times = monitor.assessment.engine, monitor.model.step, history.messages["time"]
+    if engine.leaps or not isinstance(step, int) or len(times) < 2:
+        return None
+    row = int(np.diff(times).argmax())
+    before, after = int(times[row]), int(times[row + 1])
+    if (slices := (after - before) // step) * engine.cost < _SLOW:
+        return None
+    return f"from {format_time(before)} to {format_time(after)} are {slices:,} silent slices, which take long to walk."
 
 
 def joined(outcomes: list[Outcome]) -> Outcome:

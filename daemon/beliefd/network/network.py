@@ -93,6 +93,14 @@ class Network:
     def nodes(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys((*self.first.nodes, *self.later.nodes)))
 
+    @cached_property
+    def nodes_of(self) -> dict[str, list[Node]]:
+        """For each variable, its node in the first slice and in the later ones."""
+        first, later = (
+            {child: node for node in part.nodes for child in node.children} for part in (self.first, self.later)
+        )
+        return {name: [first[name], later[name]] for name in later}
+
     def slice(self, has_past: bool) -> Slice:
         return self.later if has_past else self.first
 
@@ -105,12 +113,12 @@ class Network:
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """These variables, and all that they come to depend on as time goes by."""
-        nodes = {child: node for node in self.later.nodes for child in node.children}
         found, pending = set[str](), list(names)
         while pending:
             if (name := pending.pop()) not in found:
                 found.add(name)
-                pending += [*nodes[name].children, *(parent.name for parent in self.parents(nodes[name]))]
+                node = self.nodes_of[name][-1]
+                pending += [*node.children, *(parent.name for parent in self.parents(node))]
         return found
 
     def only(self, names: Collection[str]) -> "Network":

@@ -70,7 +70,7 @@ def check_sensors(network: Network, nodes: Sequence[Node]) -> None:
     """That each can be a table of likelihoods."""
     for node in nodes:
         if node.kind == "normal" and any(variance == 0.0 for variance in variances_of(node).flat):
-            raise UnsuitedError(f"{node.children[0]} is a continuous sensor without noise")
+            raise UnsuitedError(f"{node.children[0]} is a continuous sensor without noise (give it a small sd)")
         parents = [name for name in network.parents(node) if network.states(name.name)]
         if (cases := size_of(parents, network.sizes)) > MAX_ENTRIES // 16 and parents != list(node.parents):
             raise UnsuitedError(f"{node.children[0]} depends on {Decimal(cases):.2g} joint states")

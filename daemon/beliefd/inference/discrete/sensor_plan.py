@@ -37,8 +37,9 @@ def plan_sensors(nodes: Sequence[Node], program: Program, site: Site) -> tuple[S
             )
             readings += [site.readings[child] for child in children]
         else:
-            program.assign(range(table, table + cases), map(sum, zip(*map(_log_likelihoods, members), strict=True)))
-            groups.append((table, cases, *[0] * 7))
+            logs = site.layout.cells(cases)
+            program.assign(range(logs, logs + cases), map(sum, zip(*map(_log_likelihoods, members), strict=True)))
+            groups.append((table, cases, 0, 0, logs, 0, 0, 0, 0))
             others += [(site.readings[node.children[0]], program.cell(_distance(node))) for node in members]
     widest = max((len(correlated) for _, _, correlated in grouped), default=0)
     sensors = Sensors(

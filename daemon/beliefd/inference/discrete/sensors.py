@@ -6,7 +6,7 @@ from beliefd.compiled.elementary import larger, log, smaller
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.lanes import fma, where
 from beliefd.compiled.record import Ints, Ints2, Record
-from beliefd.compiled.sheet import Sheet, number
+from beliefd.compiled.sheet import Sheet, copy_cells, number
 from beliefd.inference.decorrelate import factorise_present, whiten
 from beliefd.inference.discrete.schedule import floored_exp
 from beliefd.inference.frame import CONFLICT_SDS, Frame
@@ -19,7 +19,7 @@ _FURTHEST_SDS = 1e4
 # The columns of `Sensors.groups`. A group is the independent sensors that have the same parents, or
 # one vector with correlated noise. MEANS, PRECISIONS (1 / sd) and LOG_HEIGHTS (of the density's peak)
 # are references to (cases, COUNT); COV to (cases, COUNT, COUNT), and is used only if CORRELATED.
-# A group with a COUNT of 0 has other distributions, and its table is filled by the slice's program.
+# A group with a COUNT of 0 has other distributions, and the slice's program leaves its log-likelihoods at MEANS.
 TABLE, CASES, FIRST, COUNT, MEANS, PRECISIONS, LOG_HEIGHTS, CORRELATED, COV = range(9)
 
 
@@ -35,6 +35,8 @@ class Sensors(Record):
         groups, others, furthest = self.groups, self.others, 0.0
         for group in range(len(groups)):
             nearest = math.inf if groups[group, COUNT] else 0.0
+            if not groups[group, COUNT]:
+                copy_cells(sheet, groups[group, MEANS], groups[group, TABLE], groups[group, CASES])
             for case in range(groups[group, CASES] if groups[group, COUNT] else 0):
                 if groups[group, CORRELATED]:
                     distance, log_height = self._correlated(sheet, group, case)

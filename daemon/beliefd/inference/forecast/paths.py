@@ -15,13 +15,13 @@ from beliefd.compiled.sheet import Sheet, tile
 from beliefd.inference.program import run
 
 PATHS = 256
-LONGEST_WALK = 512  # a horizon up to this is simulated slice by slice
 STRIDES_PER_DOUBLING = 16
 
 # The columns of `Paths.events`: where each program starts, and where the last ends. START draws from the belief, and
 # SINGLE takes one slice. LINEARISE finds the motion over one slice and says if it has CHANGED; RESTART and DOUBLE turn
 # it into that of a STRIDE. The event's answers go from the cell ANSWERS on, for its run of `Paths.quantiles`.
-SET_UP, START, SINGLE, LINEARISE, RESTART, DOUBLE, STRIDE, END, CHANGED, HORIZON, ANSWERS, FIRST, COUNT = range(13)
+SET_UP, START, SINGLE, LINEARISE, RESTART, DOUBLE, STRIDE, END = range(8)
+CHANGED, HORIZON, MOST_DOUBLINGS, ANSWERS, FIRST, COUNT = range(8, 14)
 
 
 class Paths(Record):
@@ -78,7 +78,7 @@ class Paths(Record):
         sheet[self.key] = 0.5
         self._run(sheet, event, START)
         while elapsed < horizon and lanes_where(sheet[self.time] == math.inf):
-            if horizon > LONGEST_WALK and elapsed >= (2 * STRIDES_PER_DOUBLING) << doublings:
+            if doublings < self.events[event, MOST_DOUBLINGS] and elapsed >= (2 * STRIDES_PER_DOUBLING) << doublings:
                 doublings += 1
             sheet[self.key] = uniform(0.5, float(elapsed))
             sheet[self.now] = elapsed + 1.0

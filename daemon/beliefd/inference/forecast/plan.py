@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from beliefd.inference.forecast.paths import LONGEST_WALK, PATHS, STRIDES_PER_DOUBLING, Paths
+from beliefd.inference.forecast.pace import longest_stride
+from beliefd.inference.forecast.paths import PATHS, STRIDES_PER_DOUBLING, Paths
 from beliefd.inference.forecast.questions import held_inputs
 from beliefd.inference.forecast.strides import Strides
 from beliefd.inference.job import Job, UnsuitedError
@@ -19,6 +20,10 @@ from beliefd.model.terms import Name, Operation, Term, Value, apply, substitute,
 from beliefd.network.draws import draw
 from beliefd.network.network import Network, Reading
 from beliefd.network.noise import Noise, Stream
+from beliefd.readings.times import format_duration
+
+_LONGEST_WALK = 512  # a horizon up to this is simulated slice by slice
+_MOST_STEPS = 1 << 16
 
 # From the first cell of a component and its index, to the carried variables.
 Draw = Callable[[int, Value, Noise], dict[Name, Value]]
@@ -63,15 +68,19 @@ class PathPlan:
         events, asked = [], 0
         for (_, horizon), terms in self._events.items():
             drawn = belief.draw(component, Cell(self._cells["index"]), Noise("\0belief"))
-            own, changed = self._programs(terms[0], drawn, range(component, component + belief.size))
+            network = self._job.network.only(self._job.network.ancestors(variables_of(self._job.network, terms[0])))
+            doublings = _most_doublings(network, terms[0])
+            own, changed = self._programs(
+                network, terms[0], drawn, range(component, component + belief.size), doublings
+            )
             starts = itertools.accumulate(map(len, own), initial=sum(map(len, programs)))
-            events.append((*starts, changed, horizon, self.answers[terms[0]], asked, len(terms)))
+            events.append((*starts, changed, horizon, doublings, self.answers[terms[0]], asked, len(terms)))
             programs, asked = programs + own, asked + len(terms)
         return Paths(
             cells=self._layout.tile(),
             shared=np.array(self._layout.shared, float),
             programs=np.concatenate(programs),
-            events=table_of(events, 13),
+            events=table_of(events, 14),
             quantiles=np.array([term.quantile for term in self.answers], float),
             copies=table_of(self._copies.values(), 2),
             times=np.zeros(PATHS),
@@ -80,9 +89,10 @@ class PathPlan:
             **self._cells,
         )
 
-    def _programs(self, event: Simulated, drawn: dict[Name, Value], component: range) -> tuple[list[Instructions], int]:
+    def _programs(
+        self, network: Network, event: Simulated, drawn: dict[Name, Value], component: range, doublings: int
+    ) -> tuple[list[Instructions], int]:
         """In the order of the columns of `Paths.events`; and the cell that says whether the motion has changed."""
-        network = self._job.network.only(self._job.network.ancestors(variables_of(self._job.network, event)))
         state = {Name(name): self._layout.cells(1) for name in self._job.carried if name in network.sizes}
         time, changed = self._cells["time"], self._layout.cells(1)
         following: dict[Name, Value] = {}
@@ -91,7 +101,7 @@ class PathPlan:
             following |= zip(values, substitute_each(values.values(), following), strict=True)
         start = [(time, where(substitute(event.until, drawn), 0.0, math.inf)), *((state[n], drawn[n]) for n in state)]
         steps = [start, self._step(state, following, substitute(event.until, following), 1.0), [], [], [], []]
-        if event.horizon > LONGEST_WALK:
+        if doublings:
             steps[2:] = self._strides(network, event, state, changed)
         varying = [*component, *self._cells.values(), *(cell for step in steps for cell, _ in step)]
         known = held_inputs(network) | self._stratified(drawn.values())
@@ -132,8 +142,7 @@ class PathPlan:
         try:
             strides = Strides(network, [name.name for name in state], event.until)
         except UnsuitedError as error:
-            message = f"a forecast cannot look more than {LONGEST_WALK} slices ahead, because {error}."
-            raise network.model.place.error(message) from None
+            raise _too_far(network, event, _LONGEST_WALK, str(error)) from None
         found = strides.one_slice()
         count = len(found.entries())
         single, leap = (cells_from(self._layout.cells(count), count) for _ in range(2))
@@ -150,11 +159,27 @@ class PathPlan:
         ]
 
 
+def _most_doublings(network: Network, event: Simulated) -> int:
+    longest, cause = longest_stride(network, event.until) if event.horizon > _LONGEST_WALK else (1, "")
+    doublings = int(math.log2(max(1, min(longest, event.horizon / STRIDES_PER_DOUBLING))))
+    if event.horizon > _MOST_STEPS << doublings:
+        raise _too_far(network, event, _MOST_STEPS << doublings, cause)
+    return doublings
+
+
+def _too_far(network: Network, event: Simulated, slices: int, cause: str) -> Exception:
+    model = network.model
+    forecast = next(found for found in model.forecasts if substitute(found.until, network.known) == event.until)
+    most = format_duration(slices * model.step) if isinstance(model.step, int) else f"{slices:,}"
+    return forecast.place.error(
+        f"its horizon can be at most {most}, because {cause}. Shorten it, or lengthen the step."
+    )
+
+
 def cost_of_paths(paths: Paths) -> int:
     """If no run ends early."""
     total = 0
-    for _, _, single, linearise, _, _, _, end, _, horizon, *_ in paths.events.tolist():
-        walked = horizon if horizon <= LONGEST_WALK else 2 * STRIDES_PER_DOUBLING
-        strides = STRIDES_PER_DOUBLING * math.log2(horizon / walked)
-        total += int(PATHS * (walked * (linearise - single) + strides * (end - linearise)))
+    for _, _, single, linearise, _, _, _, end, _, horizon, doublings, *_ in paths.events.tolist():
+        each = end - linearise if doublings else linearise - single
+        total += PATHS * each * (STRIDES_PER_DOUBLING * doublings + (horizon >> doublings))
     return total

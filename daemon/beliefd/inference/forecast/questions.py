@@ -4,18 +4,22 @@ If the event depends only on a small discrete chain, its first-passage time is a
 event made absorbing, the chance that it has not happened after k slices is the sum of belief × Tᵏ.
 """
 
+import itertools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beliefd.inference.questions import Simulated, expected
 from beliefd.model.definition import Forecast
-from beliefd.model.terms import Name, Term, Value, Values, apply, names_in, substitute, substitute_all, where
+from beliefd.model.terms import Name, Value, Values, apply, names_in, substitute, substitute_all, where
 from beliefd.network.network import Network
 
-_MOST_STATES = 32
+_MOST_STATES = 512
+_MOST_STATES_TO_BISECT = 16  # beyond that, the chance is found at some times and interpolated
+_TIMES_PER_DOUBLING = 4
 _MOST_STATES_THAT_VARY = 10  # when the powers of T must be found again in every update
-_MOST_ENTRIES = 1 << 15  # of the joint table over two slices
+_MOST_ENTRIES = 1 << 19  # of the joint table over two slices
 
 
 def forecast_questions(network: Network, forecast: Forecast) -> list[Value]:
@@ -26,10 +30,16 @@ def forecast_questions(network: Network, forecast: Forecast) -> list[Value]:
     past = {name.name for node in chain.later.nodes for name in chain.parents(node) if name.prev}
     kept = [name for name in chain.sizes if name in past or name in named]
     states = math.prod(map(chain.states, kept))
-    if 0 < states <= _MOST_STATES and 0 < states * math.prod(chain.sizes.values()) <= _MOST_ENTRIES:
-        transitions = _transitions(chain, kept)
-        if states <= _MOST_STATES_THAT_VARY or not any(isinstance(entry, Term) for entry in transitions.flat):
-            return _first_passage(network, forecast, until, kept, transitions)
+    varies = any(name.name not in chain.sizes for node in chain.later.nodes for name in node.names)
+    most = _MOST_STATES_THAT_VARY if varies else _MOST_STATES
+    if 0 < states <= most and 0 < states * math.prod(chain.sizes.values()) <= _MOST_ENTRIES:
+        cases = [dict(zip(kept, states, strict=True)) for states in np.ndindex(*map(network.states, kept))]
+        calm = np.array([1.0 - substitute(until, {Name(n): float(s) for n, s in case.items()}) for case in cases])
+        belief, staying = calm * [expected(network, 1.0, case) for case in cases], _transitions(chain, kept) * calm
+        if states <= _MOST_STATES_TO_BISECT:
+            return _by_bisection(forecast, belief, staying)
+        if calm.dtype != object:
+            return _by_interpolation(forecast, belief, staying.astype(float))
     return [Simulated(until, forecast.horizon, quantile) for quantile in (*forecast.quantiles, None)]
 
 
@@ -50,13 +60,29 @@ def _transitions(chain: Network, kept: list[str]) -> Values:
     return summed
 
 
-def _first_passage(
-    network: Network, forecast: Forecast, until: Value, kept: list[str], transitions: Values
-) -> list[Value]:
-    cases = [dict(zip(kept, states, strict=True)) for states in np.ndindex(*map(network.states, kept))]
-    calm = np.array([1.0 - substitute(until, {Name(n): float(s) for n, s in case.items()}) for case in cases], object)
-    belief = calm * [expected(network, 1.0, case) for case in cases]
-    powers = [transitions * calm * calm[:, None]]
+def _by_interpolation(forecast: Forecast, belief: Values, staying: NDArray[np.float64]) -> list[Value]:
+    """Between two of the times, the chance that is left is taken to fall by the same factor in each slice."""
+    times, survival, powers = [0], np.ones(len(staying)), [staying]
+    logs = [apply("log", apply("max", sum(belief), 1e-300))]
+    while (left := forecast.horizon - times[-1]) > 0:
+        level = max(1, min(times[-1] // _TIMES_PER_DOUBLING, left)).bit_length() - 1
+        while len(powers) <= level:
+            powers.append(powers[-1] @ powers[-1])
+        survival = powers[level] @ survival
+        times.append(times[-1] + (1 << level))
+        logs.append(apply("log", apply("max", belief @ survival.astype(object), 1e-300)))
+    answers: list[Value] = []
+    for goal in (math.log1p(-quantile) for quantile in forecast.quantiles):
+        slices: Value = 0.0
+        for width, (start, end) in zip(np.diff(times).tolist(), itertools.pairwise(logs), strict=True):
+            share = where(apply("less", goal, end), 1.0, apply("divide", start - goal, start - end))
+            slices += where(apply("less", goal, start), share * float(width), 0.0)
+        answers.append(where(apply("less", goal, logs[-1]), math.inf, -apply("floor", -slices)))
+    return [*answers, apply("max", 1.0 - apply("exp", logs[-1]), 0.0)]
+
+
+def _by_bisection(forecast: Forecast, belief: Values, staying: Values) -> list[Value]:
+    powers = [staying]
     while 1 << len(powers) <= forecast.horizon:
         powers.append(powers[-1] @ powers[-1])
     left = belief

@@ -127,7 +127,24 @@ class Strides:
         depth = apply("log", apply("divide", leap.slices * each, spread)) - apply("log", luck)
         reach = 0.5 * apply("sqrt", (end - start) * (end - start) + 2.0 * spread * depth)
         reach = apply("max", reach - _OVERSHOOT * apply("sqrt", each), 0.0)
-        return [0.5 * (start + end) + sign * reach for sign in (1.0, -1.0)]
+        return [*(0.5 * (start + end) + sign * reach for sign in (1.0, -1.0)), *self._turns(margin, ends, end - start)]
+
+    def _turns(self, margin: Value, ends: dict[Name, Value], rise: Value) -> list[Value]:
+        """The margin where it turns on the straight way between the ends, as a distance does in passing a place.
+
+        That is found twice: as for a parabola, and as for a sharp corner.
+        """
+        along, names = Name("\0along"), list(map(Name, self._continuous))
+        way = {name: start + along * (ends[name] - start) for name, start in zip(names, self._start, strict=True)}
+        on_the_way = substitute(margin, ends | way)
+        slope = derivative(on_the_way, along)
+        if along not in names_in([slope]):
+            return []
+        first, last = (substitute(slope, {along: at}) for at in (0.0, 1.0))
+        places = (apply("divide", part, first - last) for part in (first, rise - last))
+        return [
+            substitute(on_the_way, {along: where(apply("less", 0.0, at), apply("min", at, 1.0), 1.0)}) for at in places
+        ]
 
     def _fresh_cases(self) -> Iterator[tuple[Value, dict[Name, Value]]]:
         """The chance of each joint state of the discrete variables that are not carried."""

@@ -9,8 +9,11 @@ import math
 
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.record import Record
-from beliefd.compiled.sheet import Sheet
+from beliefd.compiled.sheet import Sheet, copy_cells
 from beliefd.inference.kalman.gaussian import NO_VARIANCE, Motion, lower_entry, predict, row_at
+
+_FREE_SHIFT = 3.0  # sds
+_WIDEST = 4.0  # times its variance
 
 
 class Revision(Record):
@@ -40,7 +43,7 @@ class Revision(Record):
     def take_in_part(self, sheet: Sheet, part: int, whole: int, future: int) -> None:
         """For one part of a mixture: it goes by the affine map that takes the whole to `future`.
 
-        So a future that knows nothing changes nothing. Giving each part the whole future would, and can diverge.
+        So a future that knows nothing changes nothing. Giving each part the whole future would not.
         """
         motion = self.transport
         for i in range(motion.size):
@@ -50,7 +53,34 @@ class Revision(Record):
                 sheet[motion.transition + i * motion.size + k] = lower_entry(sheet, future, i, k) * stretch
             _undo(sheet, motion, i, whole, sheet[future + row_at(i)])
         predict(sheet, motion, part, self.moved, self.work)
+        self._rein_in(sheet, part, max(self._shift(sheet, whole, future), _FREE_SHIFT))
         self.take_in(sheet, part, self.moved)
+
+    @inline
+    def _rein_in(self, sheet: Sheet, part: int, furthest: float) -> None:
+        """A part that is unlike the whole must not be thrown further than that was, or the next step throws it more."""
+        moved, size, is_blown_up = self.moved, self.transport.size, False
+        shift = self._shift(sheet, part, moved)
+        for i in range(size):
+            if shift > furthest:
+                mean = sheet[part + row_at(i)]
+                sheet[moved + row_at(i)] = mean + (sheet[moved + row_at(i)] - mean) * (furthest / shift)
+            is_blown_up |= not _variance(sheet, moved, i) <= _WIDEST * _variance(sheet, part, i) + NO_VARIANCE
+        for i in range(size if is_blown_up else 0):
+            copy_cells(sheet, part + row_at(i) + 1, moved + row_at(i) + 1, i + 1)
+
+    @kernel
+    def _shift(self, sheet: Sheet, belief: int, other: int) -> float:
+        """The Mahalanobis distance of another's mean, over the carried variables that are not known exactly."""
+        total = 0.0
+        for i in range(self.transport.size):
+            mean, variance = sheet[belief + row_at(i)], sheet[belief + row_at(i) + i + 1]
+            miss = sheet[other + row_at(i)] - mean
+            for j in range(i):
+                miss -= lower_entry(sheet, belief, i, j) * sheet[self.work + j]
+            sheet[self.work + i] = miss
+            total += miss**2 / variance if variance > 1e-24 * mean**2 + 1e-90 else 0.0
+        return math.sqrt(total)
 
     @kernel
     def hand_back(self, sheet: Sheet, belief: int, future: int) -> None:
@@ -67,3 +97,11 @@ def _undo(sheet: Sheet, motion: Motion, i: int, belief: int, mean: float) -> Non
             sheet[row + k] -= sheet[row + j] * lower_entry(sheet, belief, j, k)
         mean -= sheet[row + k] * sheet[belief + row_at(k)]
     sheet[motion.offset + i] = mean
+
+
+@inline
+def _variance(sheet: Sheet, belief: int, i: int) -> float:
+    total = 0.0
+    for k in range(i + 1):
+        total += lower_entry(sheet, belief, i, k) ** 2 * sheet[belief + row_at(k) + k + 1]
+    return total

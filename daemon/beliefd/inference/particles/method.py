@@ -6,7 +6,7 @@ from beliefd.compiled.elementary import smaller
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.lanes import TILE, where
 from beliefd.compiled.random import uniform
-from beliefd.compiled.record import Ints
+from beliefd.compiled.record import Floats2, Ints
 from beliefd.compiled.sheet import Sheet
 from beliefd.inference.discrete.update import FORBIDDEN_JUMP
 from beliefd.inference.frame import CONFLICT_SDS
@@ -19,6 +19,12 @@ _WIDENINGS, _GAIN_TO_WIDEN = 12, 4.0  # by 4, 16, ...; and the log-likelihood th
 
 
 class Particles(Step):
+    # For tempering, by row of the cloud:
+    unmoved: Floats2
+    fits: Floats2  # the mean and the variance before the readings, and now
+    # In a pass backward, the weights given later readings, from further ahead and from less far:
+    hindsight: Floats2
+
     @kernel
     def update(self, sheet: Sheet, first: bool) -> bool:
         log_evidence = self._attempt(sheet, first, ALL, 0.0) + self.cloud.reweigh(1.0)
@@ -36,9 +42,14 @@ class Particles(Step):
             insisted |= sheet[frame.suspected + column] != 0.0 and not math.isnan(sheet[frame.readings + column])
         log_evidence = self._attempt(sheet, first, ALL, least)
         lost, surprise = self._lost(sheet, first, self._nearest()), cloud.reweigh(1.0)
-        widened = (insisted or _is_due_to_widen(lost)) and self._widen(sheet, first, least, surprise)
+        widened = (insisted or _is_due_to_widen(lost)) and self._widen(sheet, first, ALL, least, surprise)
         tempered = self._temper(sheet, first)
-        self._keep(sheet, first, log_evidence + (surprise if widened else tempered), 0 if widened else lost)
+        self._keep(
+            sheet,
+            first,
+            log_evidence + (surprise if widened and surprise > -math.inf else tempered),
+            0 if widened else lost,
+        )
         return log_evidence + tempered > -math.inf
 
     @kernel
@@ -75,7 +86,7 @@ class Particles(Step):
     @kernel
     def _suspect_outliers(self, sheet: Sheet, first: bool) -> float:
         """Try each reading alone. Returns the least chance that a mode needs for those that insist to be possible."""
-        frame, least = self.frame, 0.0
+        frame, least, must_widen = self.frame, 0.0, False
         for column in self.columns:
             if math.isnan(sheet[frame.readings + column]):
                 continue
@@ -85,11 +96,15 @@ class Particles(Step):
             if not is_possible and not math.isnan(sheet[frame.readings + column]):
                 if self._is_possible(sheet, first, column, FORBIDDEN_JUMP):
                     least = FORBIDDEN_JUMP
+                elif self._widen(sheet, first, column, 0.0, -math.inf):
+                    must_widen = True
                 else:
                     sheet[frame.readings + column] = math.nan
         # Each may be possible, and not all together.
         for index in range(len(self.columns) - 1, -1, -1):
-            if self._is_possible(sheet, first, ALL, least):
+            if self._is_possible(sheet, first, ALL, least) or (
+                must_widen and self._widen(sheet, first, ALL, least, -math.inf)
+            ):
                 break
             sheet[frame.readings + self.columns[index]] = math.nan
         return least
@@ -111,21 +126,22 @@ class Particles(Step):
         return self._nearest() > CONFLICT_SDS**2 and not is_within_spread
 
     @kernel
-    def _widen(self, sheet: Sheet, first: bool, least_chance: float, as_it_is: float) -> bool:
+    def _widen(self, sheet: Sheet, first: bool, only: int, least_chance: float, as_it_is: float) -> bool:
         """Something jumped. Spread one variable, or all, by whatever factor explains the readings best, if any does."""
         noisy, best_rows, best_power, to_beat = self.noisy, self.noisy, 0, as_it_is + _GAIN_TO_WIDEN
         for choice in range(len(noisy) + (len(noisy) > 1)):
             rows = noisy[choice : choice + 1] if choice < len(noisy) else noisy
             for power in range(1, 1 + _WIDENINGS):
-                log_evidence = self._widened(sheet, first, least_chance, rows, power)
+                log_evidence = self._widened(sheet, first, only, least_chance, rows, power) - 0.5 * power
                 if log_evidence > to_beat:
                     best_rows, best_power, to_beat = rows, power, log_evidence
-        self._widened(sheet, first, least_chance, best_rows, best_power)
+        self._widened(sheet, first, only, least_chance, best_rows, best_power)
         return best_power > 0
 
     @kernel
-    def _widened(self, sheet: Sheet, first: bool, least_chance: float, rows: Ints, power: int) -> float:
-        self._attempt(sheet, first, ALL, least_chance)
+    def _widened(self, sheet: Sheet, first: bool, only: int, least_chance: float, rows: Ints, power: int) -> float:
+        if self._attempt(sheet, first, only, least_chance) == -math.inf:
+            return -math.inf
         if power:
             self.cloud.shake(rows, 0.0, 4.0**power, False, uniform(self._key(sheet, first), 2e6))
             self._weigh(first)
@@ -138,6 +154,7 @@ class Particles(Step):
         Returns their log-likelihood.
         """
         cloud, left, log_evidence = self.cloud, 1.0, 0.0
+        self._fit(0)
         for turn in range(_MOST_TEMPERINGS if self._has_collapsed() else 0):
             power, wanted = left, cloud.effective_size(cloud.weights) / 3
             gained = cloud.reweigh(power)
@@ -149,9 +166,49 @@ class Particles(Step):
             left, log_evidence, key = left - power, log_evidence + gained, uniform(self._key(sheet, first), 3e6 + turn)
             copy(cloud.posterior, cloud.weights)
             cloud.resample(key)
-            self._shake(self.continuous, _TEMPERING_PULL, False, key)
-            self._weigh(first)
+            self._move(first, 1 - left, key)
         return log_evidence + cloud.reweigh(left)
+
+    @kernel
+    def _move(self, first: bool, power: float, key: float) -> None:
+        """A Metropolis step. The shake suits a normal cloud, so the likelihood is held against two normal fits."""
+        cloud, odds, movable = self.cloud, self.cloud.boosts, 0
+        for row in self.continuous:
+            copy(cloud.values[row], self.unmoved[row])
+            if not cloud.shape(row)[0]:
+                self.chosen[movable], movable = row, movable + 1
+        self._fit(1)
+        odds[:] = 0.0
+        self._add_odds(first, power, -1.0)
+        self._shake(self.chosen[:movable], _TEMPERING_PULL, False, key)
+        self._add_odds(first, power, 1.0)
+        for particle in range(len(odds)):
+            if not odds[particle] > math.log(uniform(key + 1, float(particle))):
+                for row in self.continuous:
+                    cloud.values[row, particle] = self.unmoved[row, particle]
+        self._weigh(first)
+
+    @kernel
+    def _fit(self, which: int) -> None:
+        cloud = self.cloud
+        for row in self.noisy:
+            self.fits[row, 2 * which] = mean = cloud.average(cloud.weights, cloud.values[row], 0.0, False)
+            self.fits[row, 2 * which + 1] = cloud.average(cloud.weights, cloud.values[row], mean, True)
+
+    @kernel
+    def _add_odds(self, first: bool, power: float, sign: float) -> None:
+        """log(likelihood to that power × the fit before the readings / the fit now)."""
+        cloud, fits = self.cloud, self.fits
+        self._weigh(first)
+        for particle in range(len(cloud.scores)):
+            total = power * cloud.scores[particle]
+            for row in self.noisy:
+                value = cloud.values[row, particle]
+                if min(fits[row, 1], fits[row, 3]) > 1e-24 * value**2:
+                    total += 0.5 * (
+                        (value - fits[row, 2]) ** 2 / fits[row, 3] - (value - fits[row, 0]) ** 2 / fits[row, 1]
+                    )
+            cloud.boosts[particle] += sign * total
 
     @kernel
     def revise(self, sheet: Sheet, first: bool, last: bool) -> None:

@@ -99,8 +99,10 @@ class _Planner:
             columns=np.array([c for c, name in enumerate(network.readings) if name in network.sizes], np.int64),
             carried=self._rows_of([Name(name) for name in self._carried]),
             continuous=self._rows_of(continuous),
-            lasting=(lasting := self._rows_of([name for name in continuous if name.name in self._carried])),
-            chosen=lasting.copy(),
+            lasting=self._rows_of([name for name in continuous if name.name in self._carried]),
+            chosen=self._rows_of(continuous),
+            unmoved=np.zeros_like(cloud.values),
+            fits=np.zeros((len(self._rows), 4)),
             noisy=self._rows_of(noisy),
             calm=self._rows_of([name for name in continuous if name.name in calm]),
             constants=table_of(
@@ -242,12 +244,12 @@ class _Planner:
         network, program, chances = self._job.network, self._program(), 0
         known: dict[Term, Value] = {Stream(): Cell(self._cells["key"]) + Cell(self._cells["index"])}
         for node in nodes:
-            values = draw(network, node)
-            for name, value in zip(values, substitute_each(values.values(), known), strict=True):
-                is_read = (
-                    apply("equal", Reading(name.name), Reading(name.name)) if name.name in network.readings else 0.0
-                )
-                known[name] = where(is_read, Reading(name.name), value)
+            values = (
+                _given_readings(node, draw(network, node))
+                if node.children[0] in network.readings
+                else draw(network, node)
+            )
+            known |= zip(values, substitute_each(values.values(), known), strict=True)
         if mode:
             child, least = mode.children[0], Cell(self._cells["least_chance"])
             row = [apply("max", p, least) for p in substitute_each(choose_leaf(mode.parents, mode.leaves), known)]
@@ -271,3 +273,14 @@ class _Planner:
         normal = component + len(self._carried)
         drawn |= self._state.draw(normal, index, noise)
         return drawn | self._clusters.draw(normal + self._state.kept_cells, index, noise)
+
+
+def _given_readings(node: Node, drawn: dict[Name, Value]) -> dict[Name, Value]:
+    """A sensor is what it read. The rest of a vector is moved to suit, one reading at a time (Matheron's rule)."""
+    values = np.array(list(drawn.values()), dtype=object)
+    cov = choose_leaf(node.parents, node.leaves)[:, 1:] if node.kind == "normal" else np.ones((1, 1), object)
+    readings = [(apply("equal", reading, reading), reading) for reading in map(Reading, node.children)]
+    for k, (is_read, reading) in enumerate(readings if len(readings) > 1 else ()):
+        gain = np.array([where(is_read, apply("divide", entry, cov[k, k]), 0.0) for entry in cov[:, k]], dtype=object)
+        values, cov = values + gain * where(is_read, reading - values[k], 0.0), cov - np.outer(gain, cov[k])
+    return {name: where(*read, value) for name, read, value in zip(drawn, readings, values, strict=True)}

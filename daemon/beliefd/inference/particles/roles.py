@@ -54,15 +54,18 @@ def _exact_means(node: Node) -> list[tuple[str, Value]]:
 
 def _linear(job: Job) -> set[str]:
     """As many as can be, with all that depends on them normal and linear in them."""
-    linear, siblings = set(job.latent), {child: node.children for node in job.network.nodes for child in node.children}
+    linear = set(job.latent)
     while spoilt := [name for node in job.network.nodes for name in _spoilt(job, node, linear)][:1]:
-        linear -= {*siblings[spoilt[0]]}
+        linear -= {*job.network.nodes_of[spoilt[0]][0].children}
     return linear
 
 
 def _spoilt(job: Job, node: Node, linear: set[str]) -> list[str]:
     """The variables that this node keeps from being linear, the most likely to be enough first."""
-    child, parents = node.children[0], [name.name for name in node.names if name.name in linear]
+    child = node.children[0]
+    # A sensor is read in the same way in the first slice and in the later ones.
+    nodes = [node] if child in job.latent else job.network.nodes_of[child]
+    parents = [name.name for found in nodes for name in found.names if name.name in linear]
     if child in job.latent and child not in linear:
         return parents
     if (child not in linear and not parents) or not nonlinearity(node, linear):

@@ -9,7 +9,7 @@ import math
 
 from beliefd.compiled.kernel import inline, kernel
 from beliefd.compiled.random import uniform
-from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
+from beliefd.compiled.record import Floats, Ints, Ints2, Record
 from beliefd.compiled.sheet import Sheet
 from beliefd.inference.frame import Frame
 from beliefd.inference.particles.cloud import EARLIER, NO_ROW, Cloud, copy
@@ -41,11 +41,9 @@ class Step(Record):
     continuous: Ints
     noisy: Ints
     lasting: Ints  # continuous and carried
-    chosen: Ints  # room for those
+    chosen: Ints  # room for a choice of rows
     calm: Ints  # which no noise ever reaches
     constants: Ints2  # each one's rows: a slice earlier, and now
-    # In a pass backward, the weights given later readings, from further ahead and from less far:
-    hindsight: Floats2
     # First cells:
     before: int
     after: int

@@ -5,8 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
-from functools import reduce
-from operator import mul
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from beliefd.inference.discrete.clusters import clusters_of, estimate
 from beliefd.inference.discrete.plan import check_sensors
 from beliefd.inference.discrete.stages import StagePlan, past_of, plan_tables
 from beliefd.inference.discrete.tree import size_of
+from beliefd.inference.discrete.update import FORBIDDEN_JUMP
 from beliefd.inference.discrete.update import Stage as TableStage
 from beliefd.inference.engine import Part
 from beliefd.inference.expectation import Probability, mean_of, variance_of
@@ -24,7 +23,7 @@ from beliefd.inference.job import Job, Purpose, UnsuitedError
 from beliefd.inference.kalman.linear import cost_of_update, nonlinearity, plan_gauges, plan_motion, work_to_predict
 from beliefd.inference.kalman.state import State
 from beliefd.inference.layout import Cell, Program, cells_from, table_of
-from beliefd.inference.questions import Variance, averages_in
+from beliefd.inference.questions import Variance, averages_in, variables_of
 from beliefd.inference.switching.components import Components
 from beliefd.inference.switching.method import Stage, Switching
 from beliefd.inference.switching.probes import BEAM, SwitchingWithProbes
@@ -57,7 +56,9 @@ def plan_switching(job: Job) -> Part:
 def _probes(job: Job, continuous: set[str]) -> list[str]:
     """The discrete variables that only themselves and lone sensors depend on, with no sensor depending on two."""
     network, probes = job.network, list[str]()
-    for name in filter(network.states, network.sizes):
+    about = (variables_of(network, term) for term in averages_in(job.questions))
+    asked_jointly = {name for names in about if len(names) > 1 for name in names}
+    for name in (name for name in network.sizes if network.states(name) and name not in asked_jointly):
         children = [n for n in network.nodes if n.children != (name,) and any(p.name == name for p in n.names)]
         if children and all(
             len(node.children) == 1
@@ -210,8 +211,7 @@ class _Planner:
         found = self._state.moments(questions, component + self._chances) | dict(zip(self._modes, states, strict=True))
         for term in walk(questions):
             if isinstance(term, Probability):
-                pairs = zip(term.variables, term.states, strict=True)
-                found[term] = reduce(mul, (Cell(component + self._probe_starts[name] + s) for name, s in pairs))
+                found[term] = Cell(component + self._probe_starts[term.variables[0]] + term.states[0])
         return found
 
     def _draw(self, component: int, index: Value, noise: Noise) -> dict[Name, Value]:
@@ -255,7 +255,14 @@ class _Planner:
             row, states = choose_leaf(nodes[name].parents, nodes[name].leaves), range(network.states(name))
             if name in network.readings:
                 is_stated = apply("equal", Reading(name), Reading(name))
-                row = np.array([where(is_stated, apply("equal", Reading(name), s), row[s]) for s in states])
+                row = np.array(
+                    [
+                        where(
+                            is_stated, apply("equal", Reading(name), s) * apply("max", row[s], FORBIDDEN_JUMP), row[s]
+                        )
+                        for s in states
+                    ]
+                )
             entries += [entry for past in states for entry in substitute_all(row, {Name(name, prev=True): float(past)})]
         return program.block(entries)
 

@@ -33,10 +33,10 @@ class SwitchingWithProbes(Switching):
     def read_probes(self, sheet: Sheet, stage: Stage, origin: int, arrival: int) -> tuple[float, float]:
         """Returns the squared sds of the reading that is furthest from all predictions, and the log-likelihood."""
         gauges, cells, sensors = stage.probe_gauges, self.whole.cells(), self.sensors
-        self._move_probes(sheet, stage, origin, arrival)
+        stated = self._move_probes(sheet, stage, origin, arrival)
         gauges.centre(sheet)
         beam, next_beam, count, furthest = self.beam, self.next_beam, 1, 0.0
-        sheet[beam] = 0.0
+        sheet[beam] = math.log(stated)
         copy_cells(sheet, arrival, beam + 1, cells)
         for sensor in range(len(sensors)):
             if not math.isnan(sheet[gauges.reading(sensors[sensor, 1])]):
@@ -48,19 +48,20 @@ class SwitchingWithProbes(Switching):
         return furthest, sheet[beam]
 
     @kernel
-    def _move_probes(self, sheet: Sheet, stage: Stage, origin: int, target: int) -> None:
-        """In the first slice every row of the transitions is the initial one."""
-        probes, has_past = self.probes, stage.has_past
+    def _move_probes(self, sheet: Sheet, stage: Stage, origin: int, target: int) -> float:
+        """Returns the chance of any findings on them. In the first slice, every row of transitions is the initial one."""
+        probes, has_past, stated = self.probes, stage.has_past, 1.0
         for probe in range(len(probes)):
             at, states, table = probes[probe, 0], probes[probe, 1], stage.transitions + probes[probe, 2]
             for state in range(states):
                 total = 0.0
                 for past in range(states):
-                    total += (sheet[origin + at + past] if has_past else 1.0) * number(
+                    total += (sheet[origin + at + past] if has_past else 1 / states) * number(
                         sheet, table + past * states + state
                     )
                 sheet[target + at + state] = floored(total)
-            normalise(sheet, target + at, states)
+            stated = floored(stated * normalise(sheet, target + at, states))
+        return stated
 
     @kernel
     def _branch(self, sheet: Sheet, stage: Stage, sensor: int, beam: int, count: int, target: int) -> tuple[int, float]:

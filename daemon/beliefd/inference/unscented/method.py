@@ -50,9 +50,14 @@ class Transform(Record):
                 sheet[work + i * stride + j] = sheet[outputs[i]]
             self._evaluate(sheet, source, j, -step)
             for i in range(len(outputs)):
-                cell, behind = work + i * stride + j, sheet[outputs[i]]
-                sheet[cell + dimensions] = 0.5 * (sheet[cell] + behind) - sheet[centre + i * stride]
-                sheet[cell] = (sheet[cell] - behind) * (0.5 / reach)
+                cell, middle = work + i * stride + j, sheet[centre + i * stride]
+                ahead, behind = sheet[cell] - middle, sheet[outputs[i]] - middle
+                # A point outside the function's domain mirrors the one opposite.
+                ahead, behind = _or_else(ahead, _or_else(-behind, 0.0)), _or_else(behind, _or_else(-ahead, 0.0))
+                sheet[cell], sheet[cell + dimensions] = (ahead - behind) * (0.5 / reach), 0.5 * (ahead + behind)
+        for i in range(len(outputs) if self.skipped else 0):  # an undefined sensor must not spoil the others
+            for cell in range(centre + i * stride, centre + i * stride + 1 + self.noises):
+                sheet[cell] = _or_else(sheet[cell], 0.0)
         fill_cells(sheet, weights, stride, 1.0)
         fill_cells(sheet, weights + dimensions, dimensions, 1 / max(3, dimensions))
         sheet[weights + 2 * dimensions] = 1 - dimensions / max(3, dimensions)
@@ -84,6 +89,11 @@ class Transform(Record):
             variance = sheet[target + row_at(j) + j + 1]
             sheet[place + 1 + j] = where(variance > NO_VARIANCE, sheet[row + j] / sqrt(variance), 0.0)
             sheet[row + j] = 0.0
+
+
+@inline
+def _or_else(value: float, otherwise: float) -> float:
+    return where(abs(value) < math.inf, value, otherwise)
 
 
 class Unscented(NormalFilter):
