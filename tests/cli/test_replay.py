@@ -177,3 +177,23 @@ def test_json_lines_are_read_as_they_are_written(beliefd):
     )
     reports = parsed(beliefd("replay", "compressor", "in.jsonl"))
     assert [(report["asset"], report["time"][-3:]) for report in reports] == [("10-11-12", "00Z"), ("7", "01Z")]
+
+
+def test_hindsight_and_forecasts_reach_reports_and_columns(beliefd):
+    Path("data.csv").write_text(
+        "n,asset,thermometer\n" + "".join(f"{n},a,{60 + max(0, n - 9)}\n{n},b,60\n" for n in range(20))
+    )
+    Path("m.yaml").write_text(
+        (ROOT / "models/pump.yaml").read_text() + "forecasts: {end: {until: health == 'failed', horizon: 10d}}\n"
+    )
+    command = ("replay", "m.yaml", "data.csv", "--index", "n")
+    filtered, smoothed = (parsed(beliefd(*command, *more)) for more in ((), ("--smooth", "--most-likely")))
+    assert filtered[20]["belief"]["health"]["worn"] < 0.01 < 0.5 < smoothed[20]["belief"]["health"]["worn"]
+    assert [report["decisions"]["action"]["best"] for report in (filtered[20], smoothed[20])] == ["run_on", "inspect"]
+    assert [report["most_likely"]["health"] for report in smoothed[16:24]] == ["ok"] * 4 + ["worn", "ok"] * 2
+    assert smoothed[-1]["forecasts"]["end"]["quantiles"]["0.9"] is None
+    assert smoothed[-2]["forecasts"]["end"]["quantiles"]["0.5"] == pytest.approx(2 * 86400 * 0.6931, rel=0.01)
+    beliefd(*command, "--most-likely", "-o", "out.csv")
+    *_, worn, sound = csv.DictReader(Path("out.csv").read_text().splitlines())
+    assert (worn["most_likely.health"], sound["most_likely.health"], sound["end.0.9"]) == ("worn", "ok", "")
+    assert "reports no discrete variable" in beliefd("replay", "nile", "data.csv", "--most-likely", status=2)

@@ -219,7 +219,8 @@ def on_a_line(prior, likelihood):
     ("sensor", "likelihood"),
     [
         (
-            "mixture: [{weight: 0.98, normal: {mean: x, sd: 2}}, {weight: 0.02, student_t: {mean: 50, scale: 30, df: 2}}]",
+            "mixture: [{weight: 0.98, normal: {mean: x, sd: 2}},"
+            " {weight: 0.02, student_t: {mean: 50, scale: 30, df: 2}}]",
             lambda x: 0.98 * stats.norm.pdf(60, x, 2) + 0.02 * stats.t.pdf(60, 2, 50, 30),
         ),
         ("student_t: {mean: x, scale: 0.02, df: 4}", lambda x: stats.t.pdf(60, 4, x, 0.02)),

@@ -89,7 +89,7 @@ def pump_runs():
     yield source, stuck, None, truth
 
 
-@pytest.mark.parametrize(("source", "readings", "slices", "truth"), pump_runs(), ids=["6", "40", "900", "stuck"])
+@pytest.mark.parametrize(("source", "readings", "slices", "truth"), list(pump_runs()), ids=["6", "40", "900", "stuck"])
 def test_the_switching_smoother_stays_near_the_truth_with_few_readings(source, readings, slices, truth):
     filtered, smoothed = (run(source, readings, smooth, slices=slices)["temperature"] for smooth in (False, True))
     assert np.abs(smoothed[:, 0] - truth).mean() <= 1.05 * np.abs(filtered[:, 0] - truth).mean()

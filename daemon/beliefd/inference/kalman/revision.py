@@ -41,7 +41,7 @@ class Revision(Record):
 
     @kernel
     def take_in_part(self, sheet: Sheet, part: int, whole: int, future: int) -> None:
-        """For one part of a mixture: it goes by the affine map that takes the whole to `future`.
+        """For one part of a mixture: it goes some way along the affine map that takes the whole to `future`.
 
         So a future that knows nothing changes nothing. Giving each part the whole future would not.
         """
@@ -53,8 +53,26 @@ class Revision(Record):
                 sheet[motion.transition + i * motion.size + k] = lower_entry(sheet, future, i, k) * stretch
             _undo(sheet, motion, i, whole, sheet[future + row_at(i)])
         predict(sheet, motion, part, self.moved, self.work)
+        share = self._share(sheet, part, whole, future)
+        for cell in range(row_at(motion.size) if share < 1 else 0):
+            sheet[self.moved + cell] = share * sheet[self.moved + cell] + (1 - share) * sheet[part + cell]
         self._rein_in(sheet, part, max(self._shift(sheet, whole, future), _FREE_SHIFT))
         self.take_in(sheet, part, self.moved)
+
+    @inline
+    def _share(self, sheet: Sheet, part: int, whole: int, future: int) -> float:
+        """The part's Kalman gain for the later readings, over the whole's. A narrow part is harder to move."""
+        least = 1.0
+        for k in range(self.transport.size):
+            own, was, becomes = (
+                sheet[part + row_at(k) + k + 1],
+                sheet[whole + row_at(k) + k + 1],
+                sheet[future + row_at(k) + k + 1],
+            )
+            if own < was and was > 1e-24 * sheet[whole + row_at(k)] ** 2 + 1e-90:
+                left = min(becomes / was, 1.0)
+                least = min(least, own / (was * left + own * (1 - left) + NO_VARIANCE))
+        return least
 
     @inline
     def _rein_in(self, sheet: Sheet, part: int, furthest: float) -> None:

@@ -49,7 +49,7 @@ class SwitchingWithProbes(Switching):
 
     @kernel
     def _move_probes(self, sheet: Sheet, stage: Stage, origin: int, target: int) -> float:
-        """Returns the chance of any findings on them. In the first slice, every row of transitions is the initial one."""
+        """Returns the chance of any findings on them. In the first slice, every row is the initial one."""
         probes, has_past, stated = self.probes, stage.has_past, 1.0
         for probe in range(len(probes)):
             at, states, table = probes[probe, 0], probes[probe, 1], stage.transitions + probes[probe, 2]
