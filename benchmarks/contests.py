@@ -70,4 +70,13 @@ def print_row(title, count, seconds):
     best = min(seconds.keys() - {"beliefd"}, key=seconds.get)
     ours, theirs = (float(f"{seconds[name] * 1e6:.3g}") for name in ("beliefd", best))
     ratio = seconds[best] / seconds["beliefd"]
-    print(f"| {title} | {count:,} | {ours:,g} | {best} | {theirs:,g} | {ratio:.{1 + int(ratio < 1)}f}x |", flush=True)
+    # Where the fastest peer was written for this benchmark, the library that users would reach for is given too.
+    library = (
+        f" (filterpy: {seconds['filterpy'] / seconds['beliefd']:,.0f}x)"
+        if "JAX" in best and "filterpy" in seconds
+        else ""
+    )
+    print(
+        f"| {title} | {count:,} | {ours:,g} | {best} | {theirs:,g} | {ratio:.{1 + int(ratio < 1)}f}x{library} |",
+        flush=True,
+    )

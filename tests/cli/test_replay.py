@@ -196,4 +196,6 @@ def test_hindsight_and_forecasts_reach_reports_and_columns(beliefd):
     beliefd(*command, "--most-likely", "-o", "out.csv")
     *_, worn, sound = csv.DictReader(Path("out.csv").read_text().splitlines())
     assert (worn["most_likely.health"], sound["most_likely.health"], sound["end.0.9"]) == ("worn", "ok", "")
-    assert "reports no discrete variable" in beliefd("replay", "nile", "data.csv", "--most-likely", status=2)
+    assert "reports no discrete variable" in beliefd(
+        "replay", "nile", ROOT / "tests/data/nile.csv", "--most-likely", status=2
+    )
