@@ -55,9 +55,9 @@ def take_turns(timers, rounds):
     """The median of each timer."""
     times = {name: [timer()] for name, timer in timers.items()}
     best = min(first for name, (first,) in times.items() if name != "beliefd")
-    times = {name: found for name, found in times.items() if name == "beliefd" or found[0] < HOPELESS * best}
+    hopeful = {name: found for name, found in times.items() if name == "beliefd" or found[0] < HOPELESS * best}
     for _ in range(rounds - 1):
-        for name, found in times.items():
+        for name, found in hopeful.items():
             found.append(timers[name]())
     return {name: np.median(found) for name, found in times.items()}
 

@@ -8,6 +8,7 @@ references on every access.
 
 import inspect
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_type_hints
 
 import numba
@@ -97,7 +98,7 @@ class Record:
     def __setattr__(self, name: str, value: Any) -> None:
         field, words = self._fields[name], vars(self)["_words"]
         if isinstance(field.type, types.Array):
-            if not numba.typeof(value).can_convert_to(_TYPING, field.type):
+            if not _fits(value.dtype, value.ndim, value.flags.c_contiguous, field.type):
                 raise TypeError(f"{name} must be {field.type}, not {numba.typeof(value)}")
             for offset, word in enumerate((value.ctypes.data, *value.shape, *value.strides)):
                 words[field.word + offset] = word
@@ -121,7 +122,9 @@ class Record:
         return _rebuild, (type(self), self.fields())
 
 
-_TYPING = numba.core.registry.cpu_target.typing_context
+@cache
+def _fits(dtype: Any, dimensions: int, is_plain: bool, kind: Any) -> bool:
+    return bool(numba.from_dtype(dtype) == kind.dtype and dimensions == kind.ndim and (is_plain or kind.layout == "A"))
 
 
 def _rebuild(cls: type[Record], values: dict[str, Any]) -> Record:

@@ -1,5 +1,6 @@
 """History through a monitor, with one update for each asset and slice that has a row."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,9 +20,10 @@ def replay(monitor: Monitor, history: Readings, with_readings: bool = False) -> 
     `with_readings` adds each slice's readings to the figures, as further columns.
     """
     held: list[Outcome] = []
-    for start in range(0, len(history), monitor.tick_size):
-        parts = [*held, *_ticks(monitor, _chunk(history, start, monitor.tick_size), with_readings)]
-        done, unfinished = _sort_out(parts, len(monitor.assets), start + monitor.tick_size < len(history))
+    size = math.ceil(len(history) / math.ceil(len(history) / monitor.tick_size)) if len(history) else 1  # all alike
+    for start in range(0, len(history), size):
+        parts = [*held, *_ticks(monitor, _chunk(history, start, size), with_readings)]
+        done, unfinished = _sort_out(parts, len(monitor.assets), start + size < len(history))
         held = [part.rows(np.flatnonzero(rows)) for part, rows in zip(parts, unfinished, strict=True) if rows.any()]
         yield from (part.rows(np.flatnonzero(rows)) for part, rows in zip(parts, done, strict=True) if rows.any())
 
