@@ -40,4 +40,4 @@ def test_a_long_replay_gives_what_a_step_at_a_time_gives(source, is_used, monkey
         expected.append([*fleet.mean(name), *fleet.sd(name), *fleet.marginal("mode")[0], *fleet.conflict()[0]])
     figures = np.hstack([found[name], found["mode"], found["conflict"]])
     np.testing.assert_allclose(figures, np.array(expected)[slices - slices[0]], atol=1e-11)
-    assert (done[0] > 16_000) == is_used
+    assert (sum(done) > 19_000) == is_used

@@ -3,6 +3,7 @@
 Subcommands import the heavy parts when they run, so that `--help` answers at once.
 """
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -35,6 +36,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from beliefd.files.problems import BadFileError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack ± or °
     try:
         app(prog_name="beliefd")
     except BadFileError as error:
