@@ -103,6 +103,7 @@ class Program:
         return self._keep(list(self._layout.shared[reference + SHARED :][:count]))
 
     def leaves(self, more: Mapping[Any, int]) -> "Program":
+        """Say which cells hold some further leaves."""
         self._cells |= more
         return self
 

@@ -11,7 +11,7 @@ from beliefd.network.network import Node
 
 _MOST_PER_PARTICLE = 4096  # multiplications, for one connected group of discrete variables
 # Only what is drawn gains from hindsight, so a smoother draws everything if there are no more continuous than this.
-_MOST_DRAWN_TO_SMOOTH = 3
+_MOST_DRAWN_TO_SMOOTH = 8
 
 
 @dataclass(frozen=True)

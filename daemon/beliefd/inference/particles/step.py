@@ -67,9 +67,8 @@ class Step(Record):
         for mode in range(len(cloud.modes)):
             cloud.known[mode] = NO_ROW if first else cloud.modes[mode, EARLIER]
         for row in range(0 if first else 1 + len(self.carried)):
-            copy(
-                self.frame.lane[self._row(self.before, row) :][:count], cloud.values[row - 1] if row else cloud.weights
-            )
+            stored = self.frame.lane[self._row(self.before, row) :]
+            copy(stored[:count], cloud.values[row - 1] if row else cloud.weights)
         resamples = not len(cloud.modes) and cloud.effective_size(cloud.weights) < count / 2
         if resamples:
             cloud.resample(key)
@@ -96,9 +95,8 @@ class Step(Record):
         if has_peaks:
             self._shake(self.calm, _SLIGHT_PULL, True, key)
         elif chosen:
-            self._shake(
-                self.chosen[:chosen], min(1.25 * len(cloud.weights) ** (-2 / (chosen + 4)), _MOST_PULL), True, key
-            )
+            pull = min(1.25 * len(cloud.weights) ** (-2 / (chosen + 4)), _MOST_PULL)
+            self._shake(self.chosen[:chosen], pull, True, key)
 
     @kernel
     def _forget(self, sheet: Sheet, first: bool, resampled: bool, key: float) -> None:
@@ -110,9 +108,12 @@ class Step(Record):
             variance = cloud.average(cloud.weights, values, mean, True)
             sheet[self.after + at] = start = mean if first else sheet[self.before + at]
             sheet[self.after + at + 1] = spread = variance if first else sheet[self.before + at + 1]
-            if resampled and variance < spread:
+            is_whole, has_peaks = cloud.shape(constants[constant, 1])
+            if not resampled or is_whole or has_peaks:
+                continue
+            if variance < spread:
                 cloud.shake(constants[constant], 0.0, math.sqrt(_FORGETTING / len(values)), True, key)
-            if resampled and variance > _UNLEARNED * spread:
+            if variance > _UNLEARNED * spread:
                 for row in constants[constant]:
                     for particle in range(len(values)):
                         cloud.values[row, particle] += _RETURN * (start - mean)
