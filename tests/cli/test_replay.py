@@ -199,3 +199,12 @@ def test_hindsight_and_forecasts_reach_reports_and_columns(beliefd):
     assert "reports no discrete variable" in beliefd(
         "replay", "nile", ROOT / "tests/data/nile.csv", "--most-likely", status=2
     )
+
+
+def test_only_particles_report_an_effective_sample_size(beliefd):
+    drawn, exact = (
+        parsed(beliefd("replay", CASES / case / "model.yaml", CASES / case / "readings.csv"))
+        for case in ("nonlinear", "switching")
+    )
+    assert all(100 < report["effective_sample_size"] <= 50_016 for report in drawn)
+    assert not any("effective_sample_size" in report for report in exact)

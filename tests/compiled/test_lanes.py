@@ -14,6 +14,7 @@ from beliefd.compiled.sheet import one_lane, tile
 from beliefd.inference.layout import Layout, Program
 from beliefd.inference.program import run
 from beliefd.model.terms import OPERATIONS, Name, apply, evaluate, walk
+from beliefd.monitor import pages
 
 
 @entry
@@ -150,7 +151,7 @@ def count(counter):
 def test_a_record_is_shared_with_kernels_and_its_copy_is_not():
     counter = Counter(total=1, amounts=np.array([2.0]))
     twin = copy.deepcopy(counter)
-    counter.grow(2, "amounts")
+    pages.grow(counter, 2, "amounts")
     counter.amounts[:] += 10
     count(counter)
     count(twin)

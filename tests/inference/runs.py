@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from beliefd import Filter
 from beliefd.inference.sampling import Sampler
 from beliefd.monitor.hindsight import replay_in_hindsight
 from beliefd.monitor.monitor import Monitor, assess
@@ -57,3 +58,13 @@ def worst(found, expected, names=None):
 
 def stacked(slices):
     return {name: np.array([found[name] for found in slices]) for name in slices[0]}
+
+
+def coverage(source, name, assets):
+    """How often the 90% interval holds the truth, over simulated runs."""
+    readings, truth = simulate(source, 40, assets)
+    fleet, covered = Filter(model_of(source), assets), []
+    for row, value in zip(readings, truth[name], strict=True):
+        fleet.step(row)
+        covered.append(np.abs(fleet.mean(name) - value) < 1.645 * fleet.sd(name))
+    return np.mean(covered)

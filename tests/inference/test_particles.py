@@ -4,7 +4,7 @@ from scipy import stats
 
 from beliefd import Filter
 from tests.inference.oracles import RandomDiscrete, RandomLinear, RandomSwitching
-from tests.inference.runs import filters, run, simulate, stacked, using, worst
+from tests.inference.runs import coverage, filters, run, simulate, stacked, using, worst
 from tests.models import model_of
 from tests.monitor.watch import Watch
 
@@ -87,13 +87,7 @@ def test_only_what_spoils_linearity_is_drawn():
 
 
 def test_ninety_percent_intervals_cover_about_ninety_percent():
-    source = WEAR.replace("30d", "200s")
-    readings, truth = simulate(source, 40, assets=100)
-    fleet, covered = Filter(model_of(source), 100), []
-    for row, x in zip(readings, truth["x"], strict=True):
-        fleet.step(row)
-        covered.append(np.abs(fleet.mean("x") - x) < 1.645 * fleet.sd("x"))
-    assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+    assert coverage(WEAR.replace("30d", "200s"), "x", assets=100) == pytest.approx(0.9, abs=0.02)
 
 
 def test_a_track_with_little_noise_is_followed_as_well_as_by_the_unscented_filter():

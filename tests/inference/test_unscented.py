@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from beliefd import Filter
 from tests.inference.oracles import RandomLinear
-from tests.inference.runs import run, simulate, using, worst
-from tests.models import model_of
+from tests.inference.runs import coverage, run, simulate, using, worst
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -49,12 +47,7 @@ def test_it_is_close_to_many_particles_on_a_pendulum():
 
 
 def test_ninety_percent_intervals_cover_about_ninety_percent():
-    readings, truth = simulate(PENDULUM, 40, assets=300)
-    fleet, covered = Filter(model_of(PENDULUM), 300), []
-    for row, angle in zip(readings, truth["angle"], strict=True):
-        fleet.step(row)
-        covered.append(np.abs(fleet.mean("angle") - angle) < 1.645 * fleet.sd("angle"))
-    assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+    assert coverage(PENDULUM, "angle", assets=300) == pytest.approx(0.9, abs=0.02)
 
 
 def test_a_sigma_point_outside_a_functions_domain_does_no_harm():

@@ -106,14 +106,6 @@ class Record:
             words[field.word] = vars(value)["_address"] if isinstance(value, Record) else int(value)
         vars(self)[name] = value  # keeps alive what the words point to
 
-    def grow(self, rows: int, *names: str) -> None:
-        """Lengthen array fields with zeros, which take no memory until they are written."""
-        for name in names:
-            old = getattr(self, name)
-            new = np.zeros((rows, *old.shape[1:]), old.dtype)
-            new[: len(old)] = old
-            setattr(self, name, new)
-
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields}
 

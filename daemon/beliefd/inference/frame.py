@@ -75,6 +75,15 @@ class Frame(Record):
         if not sheet[self.insistent + column]:
             sheet[self.readings + column] = math.nan
 
+    @kernel
+    def judge(self, sheet: Sheet, column: int, sds: float, expected: float, furthest: float) -> None:
+        """A reading so many sds from its nearest prediction. One that is believed is drawn in to `furthest`."""
+        cell = self.readings + column
+        if sds > CONFLICT_SDS and not math.isnan(sheet[cell]):
+            self.suspect(sheet, column)
+        if sds > furthest:
+            sheet[cell] = expected + (sheet[cell] - expected) * (furthest / sds)
+
 
 class FramePlan:
     """Lays out the common cells. A method adds its own through `layout`, and then calls `frame`."""

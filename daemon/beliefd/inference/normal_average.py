@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from beliefd.model.factorise import factorise
 from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
-from beliefd.model.terms import Name, Operation, Term, Value, apply, substitute, walk, where
+from beliefd.model.terms import Name, Operation, Term, Value, apply, is_number, substitute, walk, where
 
 # So many standard deviations out, a normal distribution has no mass left in double precision.
 _EDGE = 40.0
@@ -52,7 +52,7 @@ def _by_quadrature(value: Value, variables: Sequence[Name]) -> Value:
     mass: Value = 0.0
     for point, weight in zip(*rule(len(variables)), strict=True):
         found = substitute(value, dict(zip(variables, means + root @ point.astype(object), strict=True)))
-        is_defined = apply("equal", found, found)
+        is_defined = is_number(found)
         total, mass = total + where(is_defined, found * float(weight), 0.0), mass + is_defined * float(weight)
     return apply("divide", total, mass)
 

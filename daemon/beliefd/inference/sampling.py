@@ -9,8 +9,8 @@ from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
 from beliefd.compiled.sheet import one_lane
 from beliefd.inference.layout import Layout, Program
 from beliefd.inference.program import run
-from beliefd.model.terms import Name, Term, Value, substitute
-from beliefd.network.draws import draw
+from beliefd.model.terms import Name, Term, substitute
+from beliefd.network.draws import draw_slice
 from beliefd.network.network import Network, Slice
 from beliefd.network.noise import Stream
 
@@ -58,9 +58,7 @@ class Sampler:
 
     def _step(self, network: Network, part: Slice, program: Program) -> _Step:
         variables = network.model.variables
-        drawn: dict[Name, Value] = {Name(name): variables[name].default for name in network.model.inputs}
-        for node in part.nodes:
-            drawn |= {child: substitute(value, drawn) for child, value in draw(network, node).items()}
+        drawn = draw_slice(network, part, {Name(name): variables[name].default for name in network.model.inputs})
         results = [program.cell(substitute(network.known.get(Name(name), Name(name)), drawn)) for name in self.names]
         return _Step(program=program.instructions(), results=np.array(results, np.int64))
 

@@ -151,6 +151,11 @@ class Model:
         return [name for name, variable in self.variables.items() if variable.role is Role.INPUT]
 
     @property
+    def held_inputs(self) -> dict[Name, Value]:
+        """What each input was a slice earlier, while no new value comes."""
+        return {Name(name, prev=True): Name(name) for name in self.inputs}
+
+    @property
     def conditionals(self) -> tuple[Conditional, ...]:
         return (*self.first, *self.later, *self.utilities)
 

@@ -1,6 +1,6 @@
 """The derivative of a term, as a term."""
 
-from beliefd.model.terms import Operation, Term, Value, apply, walk, where
+from beliefd.model.terms import Operation, Term, Value, apply, is_number, walk, where
 
 _FLAT = ("less", "at_most", "equal", "allows", "floor")
 _STEP = 1e-6
@@ -38,4 +38,4 @@ def _partial(term: Operation, index: int) -> Value:
     step = _STEP * (apply("abs", at) + _STEP)
     ahead, behind = (apply(term.operation, *before, at + sign * step, *after) for sign in (1.0, -1.0))
     slope = apply("divide", ahead - behind, 2.0 * step)
-    return where(apply("equal", slope, slope), slope, 0.0)
+    return where(is_number(slope), slope, 0.0)

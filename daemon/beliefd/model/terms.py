@@ -132,6 +132,11 @@ def where(condition: Value, a: Value, b: Value) -> Value:
     return apply("where", condition, a, b)
 
 
+def is_number(value: Value) -> Value:
+    """0 for NaN, which is also a reading that is missing."""
+    return apply("equal", value, value)
+
+
 def select(index: Value, choices: Iterable[Value]) -> Value:
     """`choices[index]`."""
     chosen, *others = choices

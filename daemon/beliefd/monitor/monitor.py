@@ -196,15 +196,15 @@ class Monitor:
             pages.grow(timeline.budget, capacity, "served_in")
             pages.grow(timeline.pulse, capacity, "rhythms")
             timeline.window.make_room(capacity)
-            self._adviser.grow(capacity, "advised")
+            pages.grow(self._adviser, capacity, "advised")
             if self.settings.live:
                 pages.grow(self._adviser.latest, capacity, "entries", "figures", "conflict", "silent")
             self._batch.constants = self._constants(capacity)
-            self._batch.grow(capacity * self.assessment.engine.draws, "keys")
+            pages.grow(self._batch, capacity * self.assessment.engine.draws, "keys")
         if timeline.seen.count + messages >= timeline.seen.limit:
             timeline.seen.make_room(timeline.window, messages)
         if messages > len(timeline.verdicts):
-            timeline.grow(messages, "verdicts")
+            pages.grow(timeline, messages, "verdicts")
         self._messages_until_tidying = min(timeline.seen.limit - timeline.seen.count, len(timeline.verdicts)) - messages
 
     def _key_new_assets(self) -> None:

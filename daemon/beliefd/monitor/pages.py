@@ -28,7 +28,7 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def grow(record: Record, rows: int, *names: str) -> None:
-    """As `Record.grow`, but each old array is given back as it is copied, so nothing else may still use it."""
+    """Lengthen a record's arrays with zeros. An old one is given back as it is copied, so nothing may still use it."""
     for name in names:
         old = getattr(record, name)
         new = zeros((rows, *old.shape[1:]), old.dtype)

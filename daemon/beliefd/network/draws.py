@@ -1,8 +1,10 @@
 """A draw from any node."""
 
-from beliefd.model.terms import Name, Value, choose_leaf
+from collections.abc import Mapping
+
+from beliefd.model.terms import Name, Value, choose_leaf, substitute_each
 from beliefd.network import normal, table
-from beliefd.network.network import DRAW, Network, Node
+from beliefd.network.network import DRAW, Network, Node, Slice
 from beliefd.network.noise import Noise
 
 
@@ -18,3 +20,12 @@ def draw(network: Network, node: Node) -> dict[Name, Value]:
     return dict(
         zip(map(Name, node.children), normal.draw(choose_leaf(node.parents, node.leaves), standard), strict=True)
     )
+
+
+def draw_slice(network: Network, part: Slice, known: Mapping[Name, Value]) -> dict[Name, Value]:
+    """`known`, and every node's children with their parents' draws put in."""
+    drawn = dict(known)
+    for node in part.nodes:
+        values = draw(network, node)
+        drawn |= zip(values, substitute_each(values.values(), drawn), strict=True)
+    return drawn

@@ -27,7 +27,7 @@ def lower(model: Model, own: Sequence[str] = (), findings: Sequence[str] = ()) -
     first, later, sizes = _Speller(model, known, sizes).slices()
     valid_first, valid_later = (_valid(model, part, known, sizes) for part in (model.first, model.later))
     # An input goes on being held, so it must also suit the slices that follow.
-    held = substitute(valid_later, {Name(name, prev=True): Name(name) for name in model.inputs})
+    held = substitute(valid_later, model.held_inputs)
     slices = [
         Slice(nodes, valid if valid == held else valid * held)
         for nodes, valid in ((first, valid_first), (later, valid_later))

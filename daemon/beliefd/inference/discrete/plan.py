@@ -30,8 +30,7 @@ _MOST_STATES_TO_LEAP = 128
 def plan_junction_tree(job: Job) -> Part:
     _check_discrete(job)
     clusters = exact_clusters(job.network, job.carried)
-    _check_cost("exact filtering", _estimate(job, clusters))
-    return _Planner(job, clusters, True).part("every hidden variable is discrete")
+    return _exact(job, clusters, _estimate(job, clusters))
 
 
 def plan_boyen_koller(job: Job) -> Part:
@@ -41,10 +40,10 @@ def plan_boyen_koller(job: Job) -> Part:
         clusters = clusters_of(job.network, connected(job.carried, chosen))
     else:
         clusters = narrow_clusters(job.network, job.carried, scopes_asked(resolved(job.network, job.questions)))
-    _check_cost("filtering even by clusters", _estimate(job, clusters))
+    _check_cost("filtering even by clusters", cost := _estimate(job, clusters))
     exact = exact_clusters(job.network, job.carried)
     if set(map(frozenset, clusters.scopes)) == set(map(frozenset, exact.scopes)):
-        return _Planner(job, clusters, True).part("every hidden variable is discrete")
+        return _exact(job, clusters, cost)
     return _Planner(job, clusters, False).part(f"the exact belief would have {Decimal(exact.size):.2g} states")
 
 
@@ -53,8 +52,7 @@ def plan_discrete(job: Job) -> Part:
     clusters = exact_clusters(job.network, job.carried)
     cost = _estimate(job, clusters)
     if cost <= _MOST_WORTH_EXACTNESS or not job.carried:
-        _check_cost("exact filtering", cost)
-        return _Planner(job, clusters, True).part("every hidden variable is discrete")
+        return _exact(job, clusters, cost)
     try:
         part = plan_boyen_koller(job)
     except UnsuitedError:
@@ -63,7 +61,12 @@ def plan_discrete(job: Job) -> Part:
     else:
         if part.is_exact or cost > MAX_COST or 4 * part.cost < cost:
             return part
-    return plan_junction_tree(job)
+    return _exact(job, clusters, cost)
+
+
+def _exact(job: Job, clusters: Clusters, cost: int) -> Part:
+    _check_cost("exact filtering", cost)
+    return _Planner(job, clusters, True).part("every hidden variable is discrete")
 
 
 def check_sensors(network: Network, nodes: Sequence[Node]) -> None:

@@ -11,7 +11,7 @@ from beliefd.inference.discrete.sensors import Sensors
 from beliefd.inference.discrete.tree import Scope, Table
 from beliefd.inference.frame import CONFLICT_SDS
 from beliefd.inference.layout import Program, Site, table_of
-from beliefd.model.terms import Value, Values, apply, where
+from beliefd.model.terms import Value, Values, apply, is_number, where
 from beliefd.network.network import LOG_DENSITY, LOG_PEAK, MEAN, VARIANCE, Node, Reading
 from beliefd.network.normal import is_correlated
 
@@ -66,8 +66,7 @@ def _parameters(nodes: Sequence[Node], program: Program) -> tuple[int, int, int]
 
 
 def _if_read(node: Node, value: Value) -> Value:
-    reading = Reading(node.children[0])
-    return where(apply("equal", reading, reading), value, 0.0)
+    return where(is_number(Reading(node.children[0])), value, 0.0)
 
 
 def _log_likelihoods(node: Node) -> list[Value]:

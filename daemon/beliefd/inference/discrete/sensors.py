@@ -10,8 +10,8 @@ from beliefd.compiled.sheet import Sheet, copy_cells, number
 from beliefd.inference.decorrelate import factorise_present, whiten
 from beliefd.inference.discrete.schedule import floored_exp
 from beliefd.inference.frame import CONFLICT_SDS, Frame
+from beliefd.network.density import HALF_LOG_2PI
 
-_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 # A reading that is believed counts as no further out than this. Its log-likelihood would otherwise leave
 # no digits for the prior and the other sensors.
 _FURTHEST_SDS = 1e4
@@ -84,10 +84,7 @@ class Sensors(Record):
                     sds = abs(sheet[cell] - mean) * number(sheet, groups[group, PRECISIONS] + at)
                     if sds < nearest:
                         nearest, expected = sds, mean
-                if nearest > CONFLICT_SDS and not math.isnan(sheet[cell]):
-                    frame.suspect(sheet, cell - frame.readings)
-                if nearest > _FURTHEST_SDS:
-                    sheet[cell] = expected + (sheet[cell] - expected) * (_FURTHEST_SDS / nearest)
+                frame.judge(sheet, cell - frame.readings, nearest, expected, _FURTHEST_SDS)
 
     @inline
     def _independent(self, sheet: Sheet, group: int, case: int) -> tuple[float, float]:
@@ -117,5 +114,5 @@ class Sensors(Record):
         for i in range(count):
             variance, present = sheet[factors + i * count + i], sheet[readings + i] == sheet[readings + i]
             distance = fma(sheet[misses + i], sheet[misses + i] / variance, distance)
-            log_height -= where(present, fma(0.5, log(variance), _HALF_LOG_2PI), 0.0)
+            log_height -= where(present, fma(0.5, log(variance), HALF_LOG_2PI), 0.0)
         return distance, log_height

@@ -11,13 +11,12 @@ import numpy as np
 
 from beliefd.inference.forecast.pace import longest_stride
 from beliefd.inference.forecast.paths import PATHS, STRIDES_PER_DOUBLING, Paths
-from beliefd.inference.forecast.questions import held_inputs
 from beliefd.inference.forecast.strides import Strides
 from beliefd.inference.job import Job, UnsuitedError
 from beliefd.inference.layout import Cell, Instructions, Layout, Program, cells_from, table_of
 from beliefd.inference.questions import Simulated, variables_of
-from beliefd.model.terms import Name, Operation, Term, Value, apply, substitute, substitute_each, walk, where
-from beliefd.network.draws import draw
+from beliefd.model.terms import Name, Operation, Term, Value, apply, is_number, substitute, substitute_each, walk, where
+from beliefd.network.draws import draw_slice
 from beliefd.network.network import Network, Reading
 from beliefd.network.noise import Noise, Stream
 from beliefd.readings.times import format_duration
@@ -95,16 +94,13 @@ class PathPlan:
         """In the order of the columns of `Paths.events`; and the cell that says whether the motion has changed."""
         state = {Name(name): self._layout.cells(1) for name in self._job.carried if name in network.sizes}
         time, changed = self._cells["time"], self._layout.cells(1)
-        following: dict[Name, Value] = {}
-        for node in network.later.nodes:
-            values = draw(network, node)
-            following |= zip(values, substitute_each(values.values(), following), strict=True)
+        following = draw_slice(network, network.later, {})
         start = [(time, where(substitute(event.until, drawn), 0.0, math.inf)), *((state[n], drawn[n]) for n in state)]
         steps = [start, self._step(state, following, substitute(event.until, following), 1.0), [], [], [], []]
         if doublings:
             steps[2:] = self._strides(network, event, state, changed)
         varying = [*component, *self._cells.values(), *(cell for step in steps for cell, _ in step)]
-        known = held_inputs(network) | self._stratified(drawn.values())
+        known = network.model.held_inputs | self._stratified(drawn.values())
         known |= {Stream(): Cell(self._cells["key"]) + Cell(self._cells["path"])}
         given = {term: cells[1] for term, cells in self._copies.items()}
         given |= {replace(name, prev=True): cell for name, cell in state.items()}
@@ -131,7 +127,7 @@ class PathPlan:
     def _step(self, state: dict[Name, int], ends: dict[Name, Value], happened: Value, slices: Value) -> Assignments:
         """A run that is no longer a number has run away, which counts as the event."""
         for name in state:
-            happened = where(apply("equal", ends[name], ends[name]), happened, 1.0)
+            happened = where(is_number(ends[name]), happened, 1.0)
         time = Cell(self._cells["time"])
         # The runs are spread over the slices of a stride.
         place = apply("floor", slices * apply("uniform", 0.5, Cell(self._cells["path"])))

@@ -43,10 +43,6 @@ def forecast_questions(network: Network, forecast: Forecast) -> list[Value]:
     return [Simulated(until, forecast.horizon, quantile) for quantile in (*forecast.quantiles, None)]
 
 
-def held_inputs(network: Network) -> dict[Name, Value]:
-    return {Name(name, prev=True): Name(name) for name in network.model.inputs}
-
-
 def _transitions(chain: Network, kept: list[str]) -> Values:
     """(from, to), over the joint states of `kept`."""
     axes = [*(Name(name, prev=True) for name in kept), *map(Name, dict.fromkeys([*kept, *chain.sizes]))]
@@ -54,7 +50,7 @@ def _transitions(chain: Network, kept: list[str]) -> Values:
     states, joint = np.indices(shape, sparse=True), np.full(shape, 1.0, dtype=object)
     for node in (node.tabulated(chain.sizes) for node in chain.later.nodes):
         index = tuple(states[axes.index(name)] for name in (*node.parents, Name(node.children[0])))
-        joint = joint * substitute_all(node.leaves, held_inputs(chain))[index]
+        joint = joint * substitute_all(node.leaves, chain.model.held_inputs)[index]
     size = math.prod(shape[: len(kept)])
     summed: Values = joint.reshape(size, size, -1).sum(axis=-1)
     return summed

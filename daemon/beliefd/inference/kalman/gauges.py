@@ -9,8 +9,7 @@ from beliefd.compiled.record import Ints2, Record
 from beliefd.compiled.sheet import Sheet, number
 from beliefd.inference.decorrelate import factorise_present, whiten
 from beliefd.inference.kalman.gaussian import condition, project, row_at
-
-_LOG_2PI = math.log(2 * math.pi)
+from beliefd.network.density import HALF_LOG_2PI
 
 # The columns of `Gauges.sensors`: reading = weights · x + offset + noise. The last two are what the
 # update uses; they differ from the others for a sensor whose noise is correlated.
@@ -60,7 +59,7 @@ class Gauges(Record):
         noise = _at_least_rounding(number(sheet, sensors[sensor, WHITE_NOISE]), reading)
         weights = sensors[sensor, WHITE_WEIGHTS]
         score, variance = condition(sheet, belief, self.size, weights, reading, noise, present, self.work)
-        return score, where(present, log(variance) + _LOG_2PI, 0.0)
+        return score, where(present, log(variance) + 2 * HALF_LOG_2PI, 0.0)
 
     @kernel
     def prediction(self, sheet: Sheet, belief: int, sensor: int) -> tuple[float, float]:

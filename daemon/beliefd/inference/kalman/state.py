@@ -10,7 +10,7 @@ from beliefd.inference.kalman.gaussian import Motion, row_at
 from beliefd.inference.kalman.revision import Revision
 from beliefd.inference.layout import Cell, Layout
 from beliefd.inference.normal_average import Covariance, Mean
-from beliefd.model.terms import Name, Term, Value, apply, walk, where
+from beliefd.model.terms import Name, Term, Value, apply, is_number, walk, where
 from beliefd.network.network import Network, Node, Reading
 from beliefd.network.noise import Noise
 
@@ -57,7 +57,7 @@ class State:
         return found
 
     def _unless_read(self, name: str, read: Value, otherwise: Value) -> Value:
-        is_read = apply("equal", Reading(name), Reading(name)) if name in self.network.readings else 0.0
+        is_read = is_number(Reading(name)) if name in self.network.readings else 0.0
         return where(is_read, read, otherwise)
 
     def draw(self, belief: int, index: Value, noise: Noise) -> dict[Name, Value]:

@@ -71,9 +71,7 @@ class Particles(Step):
 
     @inline
     def _lost(self, sheet: Sheet, first: bool, nearest: float) -> int:
-        present, lost = 0, 0 if first else int(sheet[self.before + LOST])
-        for column in self.columns:
-            present += not math.isnan(sheet[self.frame.readings + column])
+        present, lost = self._present(sheet), 0 if first else int(sheet[self.before + LOST])
         if not present:
             return lost + _is_due_to_widen(lost)  # that has been tried
         return lost + 1 if nearest > 16 + 3 * present else 0

@@ -23,7 +23,7 @@ from beliefd.inference.particles.method import Particles
 from beliefd.inference.particles.roles import assign_roles
 from beliefd.inference.particles.step import WEIGHTS
 from beliefd.inference.questions import EffectiveSampleSize, Variance, averages_in
-from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, substitute_each, where
+from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, is_number, substitute_each, where
 from beliefd.network.draws import draw
 from beliefd.network.network import Node, Reading
 from beliefd.network.noise import Noise, Stream
@@ -78,10 +78,8 @@ class _Planner:
                 f" past the limit of {_MAX_COST:.0g}"
             )
         cloud, averages = self._cloud(), plan.layout.cells(1 + 2 * len(later.figures))
-        phases = [
-            plan.phase(plan.prepare(part).instructions(), self._answers(averages))
-            for part in (network.first, network.later)
-        ]
+        answers = self._answers(averages)
+        phases = [plan.phase(plan.prepare(part).instructions(), answers) for part in (network.first, network.later)]
         weights = plan.site.after + WEIGHTS
         belief = Mixture(count, weights, weights + count, 1, count, self._entries, self._draw)
         columns: dict[Term, int] = {Reading(name): column for column, name in enumerate(network.readings)}
@@ -279,7 +277,7 @@ def _given_readings(node: Node, drawn: dict[Name, Value]) -> dict[Name, Value]:
     """A sensor is what it read. The rest of a vector is moved to suit, one reading at a time (Matheron's rule)."""
     values = np.array(list(drawn.values()), dtype=object)
     cov = choose_leaf(node.parents, node.leaves)[:, 1:] if node.kind == "normal" else np.ones((1, 1), object)
-    readings = [(apply("equal", reading, reading), reading) for reading in map(Reading, node.children)]
+    readings = [(is_number(reading), reading) for reading in map(Reading, node.children)]
     for k, (is_read, reading) in enumerate(readings if len(readings) > 1 else ()):
         gain = np.array([where(is_read, apply("divide", entry, cov[k, k]), 0.0) for entry in cov[:, k]], dtype=object)
         values, cov = values + gain * where(is_read, reading - values[k], 0.0), cov - np.outer(gain, cov[k])

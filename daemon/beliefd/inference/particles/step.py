@@ -129,15 +129,21 @@ class Step(Record):
 
     @kernel
     def _keep(self, sheet: Sheet, first: bool, log_evidence: float, lost: int) -> None:
-        cloud, has_readings = self.cloud, False
-        for column in self.columns:
-            has_readings |= not math.isnan(sheet[self.frame.readings + column])
-        sheet[self.frame.log_likelihood] = log_evidence if has_readings else 0.0
+        cloud = self.cloud
+        sheet[self.frame.log_likelihood] = log_evidence if self._present(sheet) else 0.0
         sheet[self.after + AGE], sheet[self.after + LOST] = 0.0 if first else sheet[self.before + AGE] + 1, lost
         copy(cloud.posterior, self.frame.lane[self._row(self.after, 0) :])
         for row in range(len(self.carried)):
             copy(cloud.values[self.carried[row]], self.frame.lane[self._row(self.after, 1 + row) :])
         self._average(sheet, cloud.posterior)
+
+    @inline
+    def _present(self, sheet: Sheet) -> int:
+        """How many of its sensors have a reading."""
+        present = 0
+        for column in self.columns:
+            present += not math.isnan(sheet[self.frame.readings + column])
+        return present
 
     @kernel
     def _average(self, sheet: Sheet, weights: Floats) -> None:

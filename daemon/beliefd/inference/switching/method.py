@@ -212,11 +212,7 @@ class Switching(Record):
                     self._note_nearest(sheet, stage.gauges, belief)
                     self._note_nearest(sheet, stage.probe_gauges, belief)
         for column in range(frame.reading_count):
-            sds, expected, cell = sheet[nearest + 2 * column], sheet[nearest + 2 * column + 1], frame.readings + column
-            if sds > CONFLICT_SDS:
-                frame.suspect(sheet, column)
-            if sds > _FURTHEST_SDS:
-                sheet[cell] = expected + (sheet[cell] - expected) * (_FURTHEST_SDS / sds)
+            frame.judge(sheet, column, sheet[nearest + 2 * column], sheet[nearest + 2 * column + 1], _FURTHEST_SDS)
 
     @kernel
     def _note_nearest(self, sheet: Sheet, gauges: Gauges, belief: int) -> None:

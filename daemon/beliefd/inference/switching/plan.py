@@ -27,7 +27,18 @@ from beliefd.inference.questions import Variance, averages_in, variables_of
 from beliefd.inference.switching.components import Components
 from beliefd.inference.switching.method import Stage, Switching
 from beliefd.inference.switching.probes import BEAM, SwitchingWithProbes
-from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, substitute_all, substitute_each, walk, where
+from beliefd.model.terms import (
+    Name,
+    Term,
+    Value,
+    apply,
+    choose_leaf,
+    is_number,
+    substitute_all,
+    substitute_each,
+    walk,
+    where,
+)
 from beliefd.network import table
 from beliefd.network.network import Node, Reading, Slice
 from beliefd.network.noise import Noise
@@ -99,8 +110,9 @@ class _Planner:
         sizes |= {"future": origins * (1 + self._kept) * looks_back, "pair_weights": self.pairs * looks_back}
         sizes |= {"pair_components": self.pairs * self._kept * looks_back, "case_shares": cases * traces}
         self._cells: dict[str, Any] = {name: layout.cells(size) for name, size in sizes.items()}
-        first, first_tables, first_phase, _ = self._stage(has_past=False)
-        later, later_tables, later_phase, cost = self._stage(has_past=True)
+        answers = self._answers()
+        first, first_tables, first_phase, _ = self._stage(answers, has_past=False)
+        later, later_tables, later_phase, cost = self._stage(answers, has_past=True)
         work = layout.cells((len(state.names) + 2) * (len(state.names) + 1) * max(2, cases))
         whole, kept = (
             Components(chances=self._chances, widths=2 + np.arange(len(names)), work=work)
@@ -152,7 +164,7 @@ class _Planner:
         sizes = [self._job.network.states(name.name) for name in scope]
         return np.array(list(np.ndindex(*sizes)), float).reshape(math.prod(sizes), len(scope))
 
-    def _stage(self, has_past: bool) -> tuple[Stage, TableStage, Phase, int]:
+    def _stage(self, answers: list[Value], has_past: bool) -> tuple[Stage, TableStage, Phase, int]:
         plan, state, site = self._plan, self._state, self._plan.site
         part, with_probes = state.network.slice(has_past), self._given_modes.slice(has_past)
         program = plan.prepare(part)
@@ -184,7 +196,7 @@ class _Planner:
         )
         each = 20 + 2 * cost_of_update(state, gauges) + 4 * len(probe_gauges.sensors) * self._whole + len(by_origin)
         cost = tables.cost + len(once) + self._cases * len(by_case) + self.pairs * each
-        return stage, table_stage, plan.phase(np.concatenate([program.instructions(), once]), self._answers()), cost
+        return stage, table_stage, plan.phase(np.concatenate([program.instructions(), once]), answers), cost
 
     def _answers(self) -> list[Value]:
         """By the laws of total expectation and variance, over the cases."""
@@ -254,7 +266,7 @@ class _Planner:
         for name in self._probes:
             row, states = choose_leaf(nodes[name].parents, nodes[name].leaves), range(network.states(name))
             if name in network.readings:
-                is_stated = apply("equal", Reading(name), Reading(name))
+                is_stated = is_number(Reading(name))
                 row = np.array(
                     [
                         where(
