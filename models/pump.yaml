@@ -47,8 +47,10 @@ variables:
 decisions:
   action:
     options: [run_on, inspect, shut_down]    # the first is "do nothing"
+    delays: [10m, 1h]                        # how urgent: what it costs to put the choice off so long
+    margin: 100                              # the next reading is 10 s away, so be fairly sure before changing advice
 
-# The advice is the option that costs least, averaged over the belief. No threshold is written down:
+# The best option is the one that costs least, averaged over the belief. No threshold is written down:
 # it follows from these costs that an inspection pays once wear is about 38% likely.
 utilities:
   cost:

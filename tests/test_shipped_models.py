@@ -18,16 +18,21 @@ from tests.models import parsed
 FILTERS = {
     "appliances": "junction tree (exact)",
     "battery": "unscented Kalman (approximate)",
+    "car": "junction tree (exact)",
     "compressor": "junction tree (exact)",
     "conveyor": "junction tree (exact)",
     "coupled": "Boyen-Koller (approximate)",
     "crack": "particles (approximate)",
+    "heater": "Kalman (exact)",
+    "maintenance": "junction tree (exact)",
     "nile": "Kalman (exact)",
+    "propulsion": "switching Kalman (approximate)",
     "pump": "switching Kalman (approximate)",
     "redundant": "switching Kalman (approximate)",
     "sprinkler": "junction tree (exact)",
     "tank": "Kalman (exact)",
     "tracker": "Kalman (exact)",
+    "wildcatter": "junction tree (exact)",
 }
 ASSETS = 500
 
@@ -72,7 +77,7 @@ def test_it_gets_the_filter_that_it_claims(beliefd, name):
         assert FILTERS[name].startswith(claim)
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", [name for name in FILTERS if load_model(name).reading_names])
 def test_its_simulated_history_replays_in_every_way(beliefd, name):
     beliefd("simulate", name, "--assets", 2, "--slices", 30, "-o", "history.csv")
     states = published(name, discrete=True)

@@ -1,12 +1,15 @@
 """`beliefd.Filter`: the daemon's engines, for a fleet whose readings are already in arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from beliefd.decision.assessment import plan_assessment
+from beliefd.decision.assessment import DecisionColumns, plan_assessment
 from beliefd.decision.best import best_options
+from beliefd.decision.setting import Setting
+from beliefd.decision.troubleshooter import troubleshooting
 from beliefd.files.problems import not_one_of
 from beliefd.inference.batch import NOWHERE
 from beliefd.inference.states import state_check
@@ -14,27 +17,38 @@ from beliefd.model.definition import Model, Role
 from beliefd.model.requirements import unmet
 from beliefd.model.terms import Name
 from beliefd.network.lower import lower
+from beliefd.plans import cached_plan
 
 
 class Filter:
     """A belief about each of `assets` assets, moved on one slice at a time.
 
     `constants` gives each asset its own value of some of the model's constants, as an array for each.
+    `statements` names the decisions and the hidden variables of which `step` may be told.
     Before the first step, the belief is the model's initial one. Results are copies.
     """
 
-    def __init__(self, model: Model, assets: int = 1, constants: Mapping[str, ArrayLike] | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        assets: int = 1,
+        constants: Mapping[str, ArrayLike] | None = None,
+        statements: Sequence[str] = (),
+    ) -> None:
         if assets < 1:
             raise ValueError(f"assets must be at least 1, not {assets}")
         self.model, self.assets = model, assets
         own = _own_constants(model, assets, constants or {})
-        hidden = [name for name, variable in model.variables.items() if variable.role is Role.HIDDEN]
-        network = lower(model, list(own))
+        for name in set(statements) - set(model.statement_names):
+            raise ValueError(not_one_of(name, "a decision or a discrete hidden variable", model.statement_names))
+        self._statements = list(dict.fromkeys(statements))
+        network = lower(model, list(own), self._statements)
+        hidden = [n for n, v in model.variables.items() if v.role is Role.HIDDEN and n not in model.outcomes]
         asked = [name for name in hidden if Name(name) not in network.known]
-        self._assessment = plan_assessment(network, list(dict.fromkeys([*asked, *model.publish])))
+        self._assessment = plan_assessment(network, list(dict.fromkeys([*asked, *model.publish])), cached_plan(model))
         self._advance = self._assessment.engine.advance
         self._shape = (assets, len(model.reading_names))
-        self._check = state_check(model)
+        self._check = state_check(network)
 
         # Rows padded to an odd number of cache lines keep the columns from competing for one cache set.
         padded = (assets + 7) // 16 * 16 + 8
@@ -46,17 +60,23 @@ class Filter:
         batch.count, batch.in_place = assets, True
         batch.owner[:] = batch.target[:] = np.arange(padded)
         batch.source[:] = NOWHERE
-        self._advance(batch, np.full(self._shape, np.nan))
+        self._advance(batch, np.full((assets, len(network.readings)), np.nan))
+        self._decisions = {found.decision.name: found for found in self._assessment.decisions}
         self._plain = False  # whether a step needs nothing but the engine
 
-    def step(self, readings: ArrayLike) -> None:
-        """One slice for all assets: (assets, len(model.reading_names)). NaN is missing; a state is its index."""
+    def step(self, readings: ArrayLike, statements: Mapping[str, ArrayLike] | None = None) -> None:
+        """One slice for all assets: (assets, len(model.reading_names)). NaN is missing; a state is its index.
+
+        `statements` has, for each asset, the option that was done in this slice or the state that was found.
+        """
         values = np.ascontiguousarray(readings, np.float64)
         if values.shape != self._shape:
             raise ValueError(f"readings must have the shape {self._shape}, not {values.shape}: {self._columns()}")
-        if self._plain:
+        if self._plain and not statements:
             self._advance(self._batch, values)
             return
+        if self._statements or statements:
+            values = self._with(values, statements or {})
         if self._check:
             self._check(values)
         self._advance(self._batch, self.model.within_ranges(values) if self.model.ranges else values)
@@ -97,17 +117,55 @@ class Filter:
         return (self._batch.left_out & (self._batch.conflicts > 0)[:, None])[: self.assets]
 
     def expected_utility(self, decision: str) -> NDArray[np.float64]:
-        """(assets, options)."""
-        decisions = [self.model.decision.name] if self.model.decision else []
-        if decision not in decisions:
-            raise ValueError(not_one_of(decision, "a decision", decisions))
-        return self._answers[:, self._assessment.utilities].copy()
+        """(assets, options); NaN where the decision is not the open one. Of a setting: at its best, and as held."""
+        columns = self._decision(decision)
+        if columns.decision.options:
+            return self._answers[:, columns.utilities].copy()
+        return self._answers[:, columns.utilities][:, list(map(Setting._fields.index, ("utility", "held_utility")))]
 
-    def best(self, decision: str) -> NDArray[np.int64]:
-        """(assets,): the index of the option to advise."""
-        best = np.zeros(self.assets, np.int64)
-        best_options(self.expected_utility(decision), 0, best)
+    def best(self, decision: str) -> NDArray[np.int64] | NDArray[np.float64]:
+        """(assets,): the index of the best option, or the best setting."""
+        columns = self._decision(decision)
+        if not columns.decision.options:
+            return self._answers[:, columns.utilities.start].copy()
+        best_options(self.expected_utility(decision), best := np.zeros(self.assets, np.int64))
         return best
+
+    def open_decision(self) -> NDArray[np.int64]:
+        """(assets,): the position of the first decision not yet taken."""
+        column = self._assessment.open
+        return np.zeros(self.assets, np.int64) if column is None else self._answers[:, column].astype(np.int64)
+
+    def cost_of_delay(self, decision: str) -> NDArray[np.float64]:
+        """(assets, the decision's delays)."""
+        return self._answers[:, self._decision(decision).delays].copy()
+
+    def value_of_information(self, decision: str) -> NDArray[np.float64]:
+        """(assets, the checks that have a cost): net of that cost."""
+        return self._answers[:, self._decision(decision).information].copy()
+
+    def troubleshooting(self, asset: int = 0) -> dict[str, Any]:
+        """One asset's checks and repairs in the best order, as in a report."""
+        if not (figures := self._answers[asset, self._assessment.troubleshooting].tolist()):
+            raise ValueError('the model has no check with a "repair"')
+        return troubleshooting(self.model, figures)
+
+    def _decision(self, name: str) -> DecisionColumns:
+        if name not in self._decisions:
+            if name in self.model.choices:
+                raise ValueError(f"{name} is never the open decision, unless `statements` names an earlier one")
+            raise ValueError(not_one_of(name, "a decision", self._decisions))
+        return self._decisions[name]
+
+    def _with(self, values: NDArray[np.float64], statements: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
+        for name in statements.keys() - set(self._statements):
+            raise ValueError(
+                not_one_of(name, "among the `statements` that this Filter was made with", self._statements)
+            )
+        stated = (
+            np.broadcast_to(np.asarray(statements.get(name, np.nan), float), self.assets) for name in self._statements
+        )
+        return np.column_stack([values, *stated])
 
     def _forecast(self, name: str) -> NDArray[np.float64]:
         if name not in self._assessment.forecasts:

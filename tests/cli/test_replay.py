@@ -25,7 +25,8 @@ def replayed(beliefd):
 
 
 @pytest.mark.parametrize(
-    ("case", "tolerance"), [("coupled", 1e-9), ("linear", 1e-9), ("switching", 0.01), ("nonlinear", 0.02)]
+    ("case", "tolerance"),
+    [("coupled", 1e-9), ("linear", 1e-9), ("diagram", 1e-9), ("switching", 0.01), ("nonlinear", 0.02)],
 )
 def test_the_cases_agree(beliefd, case, tolerance):
     reports = parsed(beliefd("replay", CASES / case / "model.yaml", CASES / case / "readings.csv"))

@@ -34,7 +34,11 @@ def run(source, readings, smooth=False, most_likely=False, slices=None):
     looks_back = smooth or most_likely
     outcome = joined(list(replay(monitor, history))) if not looks_back else None
     outcome = outcome or next(replay_in_hindsight(monitor, history, smooth, most_likely))
-    columns = assessment.beliefs | assessment.forecasts | {"utilities": assessment.utilities}
+    columns = (
+        assessment.beliefs
+        | assessment.forecasts
+        | dict(zip(["utilities"], (found.utilities for found in assessment.decisions), strict=False))
+    )
     columns |= {"log_likelihood": assessment.log_likelihood}
     if assessment.effective_sample_size is not None:
         columns["effective_sample_size"] = assessment.effective_sample_size

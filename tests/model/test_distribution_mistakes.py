@@ -110,7 +110,7 @@ def test_the_model_is_sound():
         ("size > 9", "prev.size > 9", "cannot depend on prev.size"),
         ("size > 9", "spread > 9", "names no variable"),
         ("horizon: 1h", "horizon: 30", "needs a unit"),
-        ("horizon: 1h", "horizon: 100ms", "must be a fixed time, from one slice"),
+        ("horizon: 1h", "horizon: 100ms", "must be a fixed time of at least one slice"),
         ("horizon: 1h", "horizon: load", "must be a fixed time"),
         ("[0.9, 0.5]", "[0.5, 1]", "less than 1"),
         ("  life:", "  size:", "already the name of a variable"),

@@ -66,7 +66,7 @@ def test_a_mistake_is_told_once_with_its_line_and_its_fix(right, wrong, told):
         ("[ok, worn, failed]", "[ok, worn, ok]", 'lists "ok" twice'),
         ("[ok, worn, failed]", "ok", "expected a list"),
         ("mean: baseline,", "mean: vibration,", "is a circle within one slice. Did you mean prev.vibration?"),
-        ("options: [run_on, check_probe, inspect, shut_down]", "description: x", '"options" is missing'),
+        ("options: [run_on, check_probe, inspect, shut_down]", "description: x", 'needs either "options"'),
         ("  load: {", "  life: {input: true}\n  load: {", '"life" is already the name of a constant'),
     ],
 )

@@ -24,8 +24,8 @@ def test_noises_are_independent():
 def test_a_part_of_a_network_draws_what_the_whole_does():
     network = lower(model_of("variables: {x: {normal: {mean: 0, sd: 1}}, y: {normal: {mean: 0, sd: 1}}}"))
     part = network.only(["y"])
-    x, y = (draw(network, node) for node in network.later.nodes)
-    assert draw(part, part.later.nodes[0]) == y and [*x.values()] != [*y.values()]
+    x, y = (draw(node) for node in network.later.nodes)
+    assert draw(part.later.nodes[0]) == y and [*x.values()] != [*y.values()]
 
 
 @pytest.mark.parametrize(

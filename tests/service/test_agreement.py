@@ -29,7 +29,7 @@ def split(row):
     return [(row["asset"], {"ts": row["time"], name: value}) for name, value in fields.items()]
 
 
-@pytest.mark.parametrize("case", ["coupled", "linear"])
+@pytest.mark.parametrize("case", ["coupled", "linear", "diagram"])
 async def test_the_cases_agree_with_their_fields_split_shuffled_and_repeated(tmp_path, broker, case):
     inputs = [{"topic": f"{order}/{{asset}}/+", "time": "ts"} for order in ("ordered", "late")]
     monitors = {

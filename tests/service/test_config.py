@@ -70,7 +70,7 @@ def test_a_held_noisy_sensor_is_warned_of(load):
         ("time: ts", "index: n", '"index" is for a model with "step: message"'),
         ("combine: mean", "combine: median", "'latest', 'mean'"),
         ("{thermometer:", "{termometer:", 'Did you mean "thermometer"?'),
-        ("variable: load", "variable: health", "is not a sensor or an input"),
+        ("variable: load", "variable: helth", "is not a reading, a decision or a finding"),
         ("hold: 1h", "time: ts", 'a bare value has no "time"'),
         ("hold: 1h", "scale: 2", "not supported"),
     ],

@@ -11,10 +11,20 @@ from typing import Annotated
 
 import typer
 
-from beliefd.cli import check, demo, query, replay, run, schema, simulate
+from beliefd.cli import check, demo, evaluate, plan, query, replay, run, schema, simulate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo.demo, run.run, check.check, replay.replay, simulate.simulate, query.query, schema.schema):
+for _command in (
+    demo.demo,
+    run.run,
+    check.check,
+    replay.replay,
+    simulate.simulate,
+    query.query,
+    plan.plan,
+    evaluate.evaluate,
+    schema.schema,
+):
     app.command()(_command)
 
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from beliefd.cli.arguments import option
+from beliefd.cli.plan import describe_plan
 
 if TYPE_CHECKING:
+    from beliefd.decision.assessment import Assessment, DecisionColumns
     from beliefd.model.definition import Model
     from beliefd.monitor.settings import Settings
 
@@ -20,16 +22,21 @@ def check(
     from beliefd.files.problems import closest
     from beliefd.model.load import find_model, read_model
     from beliefd.monitor.settings import Settings
+    from beliefd.plans import cached_plan
     from beliefd.service.config import read_config
 
     with option("FILE"):
         document = Document.read(find_model(file))
     if "variables" in document.data or not ("broker" in document.data or closest("monitors", document.data)):
         model = read_model(document)
-        print(_describe(f"model {model.name}", model, Settings()))
+        print(
+            _describe(
+                f"model {model.name}", model, Settings(statements=tuple(model.statement_names), plan=cached_plan(model))
+            )
+        )
         return
     config = read_config(document)
-    for monitor in config.monitors:
+    for monitor in (found.planned() for found in config.monitors):
         print(_describe(f"monitor {monitor.name}, with model {monitor.model.name}", monitor.model, monitor.settings))
         print(_line("topics", ", ".join(found.topic.text for found in monitor.inputs)))
         if monitor.settings.listed:
@@ -43,6 +50,16 @@ def _line(label: str, text: str) -> str:
     return f"  {label:<9} {text}"
 
 
+def _decision(assessment: "Assessment", columns: "DecisionColumns") -> str:
+    from beliefd.decision.margin import margin_of
+
+    decision = columns.decision
+    if limits := (None if decision.options else assessment.network.model.variables[decision.name].range):
+        return f"{decision.name} (from {limits[0]:g} to {limits[1]:g})"
+    margin = margin_of(assessment.network, decision, columns.worth)
+    return f"{decision.name} ({', '.join(decision.options)}); its advice changes for a gain above {margin:.3g}"
+
+
 def _describe(title: str, model: "Model", settings: "Settings") -> str:
     from beliefd.inference.forecast.paths import PATHS
     from beliefd.model.definition import Role
@@ -54,21 +71,26 @@ def _describe(title: str, model: "Model", settings: "Settings") -> str:
     engine = assessment.engine
     step = format_duration(model.step) if isinstance(model.step, int) else model.step or "none: a static network"
     lines = [f"{title}: no mistakes found", _line("step", step)]
-    for label, role in (("hidden", Role.HIDDEN), ("sensors", Role.OBSERVED), ("inputs", Role.INPUT)):
-        if names := [name for name, variable in model.variables.items() if variable.role is role]:
-            lines.append(_line(label, ", ".join(names)))
-    if model.decision:
-        lines.append(_line("decision", f"{model.decision.name} ({', '.join(model.decision.options)})"))
-    for part in engine.parts:
-        scope = f" for {', '.join(part.variables)}" if len(engine.parts) > 1 else ""
+    plain = {n: v for n, v in model.variables.items() if n not in (*model.outcomes, *(d.name for d in model.decisions))}
+    groups = {
+        label: [name for name, variable in plain.items() if variable.role is role]
+        for label, role in (("hidden", Role.HIDDEN), ("sensors", Role.OBSERVED), ("inputs", Role.INPUT))
+    }
+    groups |= {"outcomes": list(model.outcomes), "checks": [check.variable for check in model.checks]}
+    lines += [_line(label, ", ".join(names)) for label, names in groups.items() if names]
+    lines += [_line("decision", _decision(assessment, found)) for found in assessment.decisions]
+    if settings.plan:
+        lines.append(_line("plan", describe_plan(settings.plan)))
+    for part in (part for part in engine.parts if part.name):
+        scope = f" for {', '.join(part.variables)}" if sum(bool(other.name) for other in engine.parts) > 1 else ""
         kind = "exact" if part.is_exact else "approximate"
         lines.append(_line("filter", f"{part.name} ({kind}){scope}, because {part.reason}"))
     for forecast in model.forecasts:
-        how = f"from {PATHS} simulated runs" if forecast.name in assessment.simulated else "exact, given the belief"
+        how = f"from {PATHS} simulated runs" if assessment.is_simulated(forecast.name) else "exact, given the belief"
         lines.append(_line("forecast", f"{forecast.name}: {how}"))
     cost = f"about {engine.cost:,} multiplications per asset and tick"
     if forecast_cost := sum(part.forecast_cost for part in engine.parts):
-        cost += f", and up to {forecast_cost:,} for forecasts"
+        cost += f", and up to {forecast_cost:,} for forecasts and delays"
     memory = 8 * engine.row_size * beliefs_kept(settings.lateness)
     lines.append(_line("cost", f"{cost}; {memory:,} bytes of beliefs per asset"))
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from beliefd.cli.arguments import ModelArgument, open_model, option
+from beliefd.cli.tables import number_text
 from beliefd.files.problems import not_one_of
 
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ def query(
     evidence: Annotated[
         list[str] | None,
         typer.Option(
-            "--evidence", "-e", metavar="NAME=VALUE", help="A reading, or the state of any discrete variable."
+            "--evidence",
+            "-e",
+            metavar="NAME=VALUE",
+            help="A reading, the state of any discrete variable, or an option taken.",
         ),
     ] = None,
     method: Annotated[str | None, typer.Option(help="In place of the model's `inference.method`.")] = None,
@@ -32,10 +36,10 @@ def query(
         found = _with_method(found, method) if method else found
     with option("--evidence"):
         values = _parse_evidence(found, evidence or [])
-    report = _report(found, values)
+    report = report_on(found, values)
     if "conflict" in report:
         print(f"warning: no state explains {', '.join(report['conflict'])}, so it was left out.", file=sys.stderr)
-    print(json.dumps(report) if as_json else _as_text(found, report))
+    print(json.dumps(report) if as_json else as_text(found, report))
 
 
 def _with_method(model: "Model", method: Any) -> "Model":
@@ -49,43 +53,47 @@ def _with_method(model: "Model", method: Any) -> "Model":
 def _parse_evidence(model: "Model", evidence: list[str]) -> dict[str, float]:
     from beliefd.readings.values import parse_value
 
-    allowed = [name for name, variable in model.variables.items() if variable.states or name in model.reading_names]
+    allowed = model.states_of([*model.reading_names, *model.statement_names])
     values: dict[str, float] = {}
     for text in evidence:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not equals:
             raise ValueError(f'"{text}" should be NAME=VALUE.')
         if name not in allowed:
-            raise ValueError(not_one_of(name, "a reading or a discrete variable", allowed))
+            raise ValueError(not_one_of(name, "a reading, a discrete variable or a decision", allowed))
         if name in values:
             raise ValueError(f"{name} is given twice.")
-        values[name] = parse_value(value, name, model.variables[name].states)
-        lowest, highest = model.variables[name].range or (-math.inf, math.inf)
+        values[name] = parse_value(value, name, allowed[name])
+        lowest, highest = (name in model.variables and model.variables[name].range) or (-math.inf, math.inf)
         if not lowest <= values[name] <= highest:
             print(f'warning: "{text}" is missing or out of range, so it was left out.', file=sys.stderr)
     return values
 
 
-def _report(model: "Model", values: dict[str, float]) -> Any:
+def report_on(model: "Model", values: dict[str, float]) -> Any:
     from beliefd.monitor.monitor import Monitor
     from beliefd.monitor.reports import Reporter
     from beliefd.monitor.settings import Settings
+    from beliefd.plans import cached_plan
     from beliefd.readings.columns import Inbox
     from beliefd.readings.times import NO_TIME
 
-    findings = tuple(name for name in values if name not in model.reading_names)
-    unread = [name for name, states in model.reading_states.items() if states and name not in (*values, *model.inputs)]
-    monitor = Monitor(
-        model.name, model, Settings(findings=findings, publish=tuple(dict.fromkeys([*model.publish, *unread])))
-    )
+    statements = tuple(name for name in values if name not in model.reading_names)
+    known = (*values, *model.inputs, *model.outcomes)
+    unread = [name for name, states in model.states_of(model.reading_names).items() if states and name not in known]
+    publish = tuple(dict.fromkeys([*model.publish, *unread]))
+    monitor = Monitor(model.name, model, Settings(statements=statements, publish=publish, plan=cached_plan(model)))
     readings = [values.get(name, math.nan) for name in monitor.assessment.network.readings]
     inbox = Inbox(len(readings), 1)
     inbox.add(readings, monitor.assets[model.name])
     outcome = monitor.tick(inbox.take(), NO_TIME)
-    return json.loads(Reporter(monitor).lines(outcome))
+    report = json.loads(Reporter(monitor).lines(outcome))
+    for decision in report.get("decisions", {}).values():
+        decision["why"] = monitor.why(outcome.updates[0])
+    return report
 
 
-def _as_text(model: "Model", report: Any) -> str:
+def as_text(model: "Model", report: Any) -> str:
     rows = {}
     for name, belief in report["belief"].items():
         if model.variables[name].states:
@@ -100,13 +108,32 @@ def _as_text(model: "Model", report: Any) -> str:
         )
         rows[name] = ", ".join([*times, f"{forecast['probability']:.0%} within the horizon"])
     for name, decision in report.get("decisions", {}).items():
-        worth = ", ".join(
-            f"{choice} {math.nan if utility is None else utility:.6g}"
-            for choice, utility in decision["expected_utility"].items()
-        )
-        rows[name] = f"{decision['best']}  (expected utility: {worth})"
+        rows |= _advice(model, name, decision)
+    if plan := report.get("troubleshooting"):
+        steps = (" ".join(next(iter(step.items()))) for step in plan["steps"])
+        order, cost = ", then ".join(steps) or "nothing is suspect", number_text(plan["expected_cost"], ".4g")
+        rows["to find the fault"] = f"{order}  (expected cost {cost})"
     width = max(map(len, rows), default=0)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in rows.items())
+
+
+def _advice(model: "Model", name: str, decision: Any) -> dict[str, str]:
+    def listed(key: str, form: str = ".6g") -> str:
+        return ", ".join(f"{label} {number_text(figure, form)}" for label, figure in decision.get(key, {}).items())
+
+    best = decision["best"] if name in model.choices else number_text(decision["best"])
+    rows = {name: f"{best}  (expected utility: {listed('expected_utility')})"}
+    rows |= {"and then": listed("then", ".0%"), "cost of delay": listed("cost_of_delay", ".4g")}
+    if values := {
+        check: value for check, value in decision.get("value_of_information", {}).items() if value is not None
+    }:
+        first = max(values, key=values.__getitem__)
+        rows["check first"] = (
+            f"{first if values[first] > 0 else 'nothing'}  (value less cost: {listed('value_of_information', '.4g')})"
+        )
+    if decision["why"]["for"] or decision["why"]["against"]:
+        rows["why"] = decision["why"]["summary"]
+    return {label: text for label, text in rows.items() if text}
 
 
 def _time(model: "Model", time: float) -> str:

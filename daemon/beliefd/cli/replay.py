@@ -21,6 +21,9 @@ def replay(
     index: Annotated[str | None, typer.Option(help="A column that numbers the slices.")] = None,
     timezone: Annotated[str, typer.Option(help="Of times that name no zone.")] = "UTC",
     assets: Annotated[Path | None, typer.Option(help="A CSV file with each asset's own constants.")] = None,
+    findings: Annotated[
+        bool, typer.Option("--findings", help="Believe a hidden variable's column even if most rows fill it.")
+    ] = False,
     smooth: Annotated[bool, typer.Option("--smooth", help="Base each belief on the later readings too.")] = False,
     most_likely: Annotated[
         bool, typer.Option("--most-likely", help="Add the states on the most likely path through the whole history.")
@@ -35,6 +38,7 @@ def replay(
     from beliefd.monitor.replay import replay as replayed
     from beliefd.monitor.replay import slow_gap
     from beliefd.monitor.settings import Settings
+    from beliefd.plans import cached_plan
     from beliefd.readings.times import parse_timezone
 
     found = open_model(model)
@@ -45,15 +49,30 @@ def replay(
         if index and found.step is None:
             raise ValueError(f'{found.name} has no "step", so it has no slices to number.')
     table = read_assets(assets, found) if assets else AssetTable((), {})
-    history = History(data, found.reading_states, Columns(time, asset, index, zone))
-    monitor = Monitor(
-        found.name, found, Settings(max_assets=sys.maxsize, listed=table.names, constants=table.constants)
+    columns = Columns(time, asset, index, zone)
+    history = History(data, found.states_of(found.reading_names), found.states_of(found.statement_names), columns)
+    labels = history.pass_over_labels(
+        () if findings or found.step is None else found.variables.keys() - found.outcomes.keys()
     )
+    settings = Settings(
+        statements=tuple(history.statements),
+        plan=cached_plan(found),
+        max_assets=sys.maxsize,
+        listed=table.names,
+        constants=table.constants,
+    )
+    monitor = Monitor(found.name, found, settings)
     with option("--most-likely"):
         if most_likely and not monitor.assessment.discrete:
             raise ValueError(f"{found.name} reports no discrete variable. For continuous ones, use --smooth.")
     readings = history.read(monitor.assets, found.name)
     notes = history.notes(readings)
+    if labels:
+        notes.append(
+            f"most rows give {', '.join(labels)}, which is hidden, so it was kept from the filter. See --findings."
+        )
+    if stated := [name for name in history.statements if name not in found.choices]:
+        notes.append(f"taken as a person's findings: {', '.join(stated)[:300]}.")
     if assets and (unlisted := monitor.assets.names[len(table.names) :]):
         notes.append(f"not in {assets}, so with the model's constants: {', '.join(unlisted)[:300]}.")
     for note in filter(None, [*notes, slow_gap(monitor, readings)]):

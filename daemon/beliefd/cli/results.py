@@ -9,7 +9,10 @@ import numpy as np
 from rich.console import Console
 
 from beliefd.cli.tables import fleet_table
+from beliefd.decision.assessment import DecisionColumns
+from beliefd.decision.troubleshooter import troubleshooting
 from beliefd.history.writer import Columns, Labels, Times, replacing, write_table
+from beliefd.model.definition import Model
 from beliefd.monitor.monitor import Monitor, Outcome
 from beliefd.monitor.reports import Reporter
 from beliefd.readings.times import NO_TIME
@@ -48,10 +51,14 @@ def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
         columns |= {f"{forecast.name}.{part}": np.where(np.isinf(column), np.nan, column) for part, column in found}
     for name, states in zip(assessment.discrete, outcome.path.T, strict=True) if outcome.path is not None else ():
         columns[f"most_likely.{name}"] = Labels(states, model.variables[name].states)
-    if decision := model.decision:
-        columns[f"{decision.name}.best"] = Labels(updates["best"], decision.options)
-        utilities = zip(decision.options, figures[:, assessment.utilities].T, strict=True)
-        columns |= {f"{decision.name}.expected_utility.{option}": column for option, column in utilities}
+    for stage, own in enumerate(assessment.decisions):
+        columns |= {f"{own.decision.name}.{key}": column for key, column in _advice(model, stage, own, outcome).items()}
+    if len(plans := figures[:, assessment.troubleshooting].T):
+        steps = (troubleshooting(model, row)["steps"][:1] for row in plans.T.tolist())
+        names, codes = np.unique(
+            [" ".join(next(iter(first[0].items()))) if first else "" for first in steps], return_inverse=True
+        )
+        columns |= {"troubleshooting.expected_cost": plans[0], "troubleshooting.next": Labels(codes, names.tolist())}
     for key, marks in (("conflict", outcome.conflict), ("silent", outcome.silent)):
         rows = np.flatnonzero(updates["troubled"])
         patterns, which = np.unique(marks[rows], axis=0, return_inverse=True)
@@ -59,6 +66,21 @@ def _columns(monitor: Monitor, outcome: Outcome) -> Columns:
         codes[rows] = which + 1
         names = np.array(assessment.network.readings)
         columns[key] = Labels(codes, ["", *(", ".join(names[pattern]) for pattern in patterns)])
+    return columns
+
+
+def _advice(model: Model, stage: int, found: DecisionColumns, outcome: Outcome) -> Columns:
+    """Empty where the decision is not the open one."""
+    updates, figures, options = outcome.updates, outcome.figures, found.decision.options
+    if not options:
+        best, advice, utility, held, *_ = figures[:, found.utilities].T
+        return {"best": best, "advice": advice, "expected_utility.best": utility, "expected_utility.held": held}
+    is_open = updates["decision"] == stage
+    columns: Columns = {
+        key: Labels(np.where(is_open, updates[key], len(options)), [*options, ""]) for key in ("best", "advice")
+    }
+    for key, (labels, span) in found.labelled(model).items():
+        columns |= {f"{key}.{label}": column for label, column in zip(labels, figures[:, span].T, strict=True)}
     return columns
 
 

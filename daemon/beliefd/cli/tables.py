@@ -22,6 +22,17 @@ def belief_text(belief: Mapping[str, float], discrete: bool) -> str:
     return f"{state} {belief[state]:.0%}"
 
 
+def _advice(name: str, decision: Report) -> Text:
+    if not isinstance(decision["advice"], str):
+        return plain(f"{name} {number_text(decision['advice'], '.4g')}")
+    is_quiet = decision["advice"] == next(iter(decision["expected_utility"]))
+    return plain(decision["advice"], "" if is_quiet else "bold yellow")
+
+
+def number_text(number: float | None, form: str = ".6g") -> str:
+    return "undefined" if number is None else format(number + 0.0, form)
+
+
 def fleet_table(
     reports: Iterable[Report], discrete: Mapping[str, bool], more: Mapping[str, Mapping[str, str]] = {}
 ) -> Table:
@@ -31,11 +42,8 @@ def fleet_table(
         cells = {"asset": plain(report["asset"])}
         cells |= {title: plain(column.get(report["asset"], "")) for title, column in more.items()}
         beliefs = [plain(belief_text(report["belief"][name], kind)) for name, kind in discrete.items()]
-        advice = {}
-        for name, decision in report.get("decisions", {}).items():
-            is_quiet = decision["best"] == next(iter(decision["expected_utility"]))
-            advice[name] = plain(decision["best"], "" if is_quiet else "bold yellow")
-        for title in [] if table.columns else [*cells, *discrete, *advice]:
+        advice = [_advice(*found) for found in report.get("decisions", {}).items()]
+        for title in [] if table.columns else [*cells, *discrete, *["advice"] * len(advice)]:
             table.add_column(plain(title))
-        table.add_row(*cells.values(), *beliefs, *advice.values())
+        table.add_row(*cells.values(), *beliefs, *advice)
     return table

@@ -18,6 +18,7 @@ from numba.extending import lower_cast, models, register_model
 from beliefd.compiled.instructions import define, instruction
 
 TILE = 32
+FEWEST_IN_TILE = 5  # fewer rows are quicker one at a time than in a tile with idle lanes
 
 _DOUBLE, _WORD, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 

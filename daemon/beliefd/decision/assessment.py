@@ -1,16 +1,48 @@
 """Everything that is worked out on every update, and the engine that does it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from beliefd.decision.utility import expected_utilities
+from beliefd.decision.diagram import Diagram
+from beliefd.decision.planning.plan import Plan, future_of_setting, outlook_of
+from beliefd.decision.setting import best_setting
+from beliefd.decision.troubleshooter import troubleshooting_questions
 from beliefd.inference.choose import plan_engine
 from beliefd.inference.engine import Engine
 from beliefd.inference.forecast.questions import forecast_questions
-from beliefd.inference.questions import EffectiveSampleSize, LogLikelihood, Simulated, expected, variance
-from beliefd.model.terms import Name, Value, apply
+from beliefd.inference.questions import EffectiveSampleSize, LogLikelihood, Simulated, belief_questions
+from beliefd.model.definition import Decision, Model
+from beliefd.model.terms import Value, apply, where
 from beliefd.network.network import Network
-from beliefd.readings.times import SECOND
+from beliefd.network.registers import OPEN, is_sequence
+
+
+@dataclass(frozen=True)
+class DecisionColumns:
+    """Where the figures of one decision are. They are NaN unless it is the open one."""
+
+    decision: Decision
+    worth: list[Value]  # the questions behind `utilities`
+    utilities: slice  # one for each option; of a setting, the fields of `Setting`
+    delays: slice
+    information: slice  # one for each check with a cost
+    then: slice  # one for each option of the next decision
+    idle: slice  # one, if there is a next decision
+
+    def labelled(self, model: Model) -> dict[str, tuple[list[str], slice]]:
+        """By what a report calls each group. For a decision with options."""
+        following = model.decisions[model.decisions.index(self.decision) + 1 :]
+        return {
+            "expected_utility": (list(self.decision.options), self.utilities),
+            "cost_of_delay": (list(self.decision.delays), self.delays),
+            "value_of_information": (
+                [check.variable for check in model.checks if check.cost is not None],
+                self.information,
+            ),
+            "then": (list(following[0].options) if following else [], self.then),
+        }
 
 
 @dataclass(frozen=True)
@@ -18,49 +50,87 @@ class Assessment:
     """An engine, and which columns of its answers hold what."""
 
     network: Network
-    engine: Engine
+    questions: list[Value]
     beliefs: dict[str, slice]  # a probability for each state, or the mean and the sd
     log_likelihood: int
     effective_sample_size: int | None  # only if there are particles
     forecasts: dict[str, slice]  # the time to each quantile, then the chance within the horizon
-    simulated: set[str]  # the forecasts that come from simulated runs
-    utilities: slice  # one for each option
+    open: int | None  # which decision is; only if that can change
+    decisions: list[DecisionColumns]  # those that can be open
+    advice: slice  # all their columns
+    troubleshooting: slice
+
+    @cached_property
+    def engine(self) -> Engine:
+        return plan_engine(self.network, self.questions)
+
+    @property
+    def width(self) -> int:
+        return len(self.questions)
 
     @property
     def discrete(self) -> list[str]:
         """The discrete variables among the beliefs."""
         return list(filter(self.network.states, self.beliefs))
 
-
-def belief_questions(network: Network, name: str) -> list[Value]:
-    """Of a variable, also one that merely names an expression."""
-    if states := network.states(name):
-        return [expected(network, 1.0, {name: state}) for state in range(states)]
-    value = network.known.get(Name(name), Name(name))
-    return [expected(network, value), apply("sqrt", apply("max", variance(network, value), 0.0))]
+    def is_simulated(self, forecast: str) -> bool:
+        return isinstance(self.questions[self.forecasts[forecast]][-1], Simulated)
 
 
-def plan_assessment(network: Network, variables: Sequence[str]) -> Assessment:
-    plain = _plan(network, variables, has_particles=False)
-    return _plan(network, variables, has_particles=True) if plain.engine.draws else plain
+def plan_assessment(network: Network, variables: Sequence[str], plan: Plan | None) -> Assessment:
+    """`plan` is needed for a decision with a discount."""
+    plain = _Asker(network).assessment(variables, plan, has_particles=False)
+    return _Asker(network).assessment(variables, plan, has_particles=True) if plain.engine.draws else plain
 
 
-def _plan(network: Network, variables: Sequence[str], has_particles: bool) -> Assessment:
-    questions: list[Value] = []
+class _Asker:
+    def __init__(self, network: Network) -> None:
+        self._network, self._questions = network, list[Value]()
 
-    def ask(more: Sequence[Value]) -> slice:
-        questions.extend(more)
-        return slice(len(questions) - len(more), len(questions))
+    def assessment(self, variables: Sequence[str], plan: Plan | None, has_particles: bool) -> Assessment:
+        network, model, ask = self._network, self._network.model, self._ask
+        beliefs = {name: ask(belief_questions(network, name)) for name in variables}
+        log_likelihood = ask([LogLikelihood()]).start
+        sample_size = ask([EffectiveSampleSize()]).start if has_particles else None
+        forecasts = {}
+        for forecast in model.forecasts:
+            *slices, chance = forecast_questions(network, forecast)
+            forecasts[forecast.name] = ask([*(count * model.dt for count in slices), chance])
+        moves_on = is_sequence(model, network.readings)
+        open_column, start = ask([OPEN]).start if moves_on else None, len(self._questions)
+        stages = range(len(model.decisions if moves_on else model.decisions[:1]))
+        decisions = [self._decision(stage, plan, apply("equal", OPEN, stage) if moves_on else 1.0) for stage in stages]
+        return Assessment(
+            network=network,
+            questions=self._questions,
+            beliefs=beliefs,
+            log_likelihood=log_likelihood,
+            effective_sample_size=sample_size,
+            forecasts=forecasts,
+            open=open_column,
+            decisions=decisions,
+            advice=slice(start, len(self._questions)),
+            troubleshooting=ask(troubleshooting_questions(network)),
+        )
 
-    beliefs = {name: ask(belief_questions(network, name)) for name in variables}
-    log_likelihood = ask([LogLikelihood()]).start
-    sample_size = ask([EffectiveSampleSize()]).start if has_particles else None
-    forecasts, simulated = {}, set[str]()
-    unit = network.model.step / SECOND if isinstance(network.model.step, int) else 1.0
-    for forecast in network.model.forecasts:
-        *slices, chance = forecast_questions(network, forecast)
-        simulated |= {forecast.name} if isinstance(chance, Simulated) else set()
-        forecasts[forecast.name] = ask([*(count * unit for count in slices), chance])
-    utilities = ask(expected_utilities(network))
-    engine = plan_engine(network, questions)
-    return Assessment(network, engine, beliefs, log_likelihood, sample_size, forecasts, simulated, utilities)
+    def _decision(self, stage: int, plan: Plan | None, is_open: Value) -> DecisionColumns:
+        network, decision = self._network, self._network.model.decisions[stage]
+        assert (plan is None) == (decision.discount is None)
+        if not decision.options:
+            setting = best_setting(network, future_of_setting(network, plan)) if plan else best_setting(network)
+            return DecisionColumns(decision, list(setting), self._ask(setting), *[self._ask([])] * 4)
+        diagram = Diagram(network, stage, outlook_of(network, plan) if plan else None)
+        then = diagram.then()
+        figures = (
+            diagram.utilities,
+            diagram.costs_of_delay(),
+            diagram.values_of_information(),
+            then,
+            [diagram.idle] if then else [],
+        )
+        spans = (self._ask([where(is_open, figure, math.nan) for figure in found]) for found in figures)
+        return DecisionColumns(decision, diagram.utilities, *spans)
+
+    def _ask(self, more: Sequence[Value]) -> slice:
+        self._questions.extend(more)
+        return slice(len(self._questions) - len(more), len(self._questions))

@@ -1,6 +1,6 @@
 """From a history file to readings, in the order of time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import partial
@@ -17,6 +17,8 @@ from beliefd.readings.columns import MESSAGE, Readings, Roster, parse_index
 from beliefd.readings.times import NO_TIME, SECOND
 from beliefd.readings.values import parse_value
 
+_FEWEST_LABELS = 20  # rows
+States = Mapping[str, Sequence[str]]
 _EARLY_1970 = 10_000_000 * SECOND
 
 
@@ -31,8 +33,9 @@ class Columns:
 
 
 class History:
-    def __init__(self, path: Path, readings: Mapping[str, Sequence[str]], columns: Columns) -> None:
-        """`readings` has the states of each variable to look for."""
+    def __init__(self, path: Path, readings: States, statements: States, columns: Columns) -> None:
+        """The states of each variable to look for. A statement is passed over unless it has a column."""
+        self._usual, readings = list(readings), {**readings, **statements}
         if not readings:
             raise Place(str(path)).error("the model has no sensor and no input, so there is nothing to read.")
         self._table, self._states, self._zone = Table(path, readings), readings, columns.timezone
@@ -41,12 +44,29 @@ class History:
             self.time, self._asset = self._special("time", columns.time), self._special("asset", columns.asset)
             self.index = columns.index and self._special("index", columns.index)
             self._found = {name: find_column(name, self._header) for name in readings}
+            special = (self.time, self._asset, self.index)
+            self._found = {n: c for n, c in self._found.items() if n in self._usual or (c and c not in special)}
             if not any(self._found.values()):
-                raise ValueError(no_column_for(readings, self._header))
+                raise ValueError(no_column_for(self._usual or readings, self._header))
             # Where rows are slices, an empty one is a slice without readings.
             self._rows = self._table.drop_empty_rows(only_at_end=not (self.time or self.index or self._asset))
             if not self._rows:
                 raise ValueError("there are no rows under the header.")
+
+    @property
+    def statements(self) -> list[str]:
+        return list(self._found)[len(self._usual) :]
+
+    def pass_over_labels(self, names: Collection[str]) -> list[str]:
+        """Of these statements, those made in most rows. Findings are rare, so that is the truth, for comparison."""
+        labels = [name for name in self.statements if name in names and self._rows >= _FEWEST_LABELS]
+        labels = [
+            n
+            for n in labels
+            if self._table.scalar(f"count({self._table.columns[self._found[n] or n][0]})") > self._rows / 2
+        ]
+        self._found = {name: column for name, column in self._found.items() if name not in labels}
+        return labels
 
     def notes(self, readings: Readings) -> list[str]:
         """What the user may not have intended."""

@@ -8,7 +8,7 @@ import math
 from typing import Protocol
 
 from beliefd.compiled.kernel import entry, inline, kernel
-from beliefd.compiled.lanes import TILE, lanes_where, where
+from beliefd.compiled.lanes import FEWEST_IN_TILE, TILE, lanes_where, where
 from beliefd.compiled.record import Floats2
 from beliefd.compiled.sheet import Sheet, copy_cells, fill_cells, one_lane, tile
 from beliefd.inference.batch import (
@@ -23,8 +23,6 @@ from beliefd.inference.batch import (
 from beliefd.inference.frame import LARGEST_READING, STRIKES_PER_WORD, Frame
 from beliefd.inference.program import run
 
-# Fewer rows than this are quicker one at a time than in a tile with idle lanes.
-_FEWEST_IN_TILE = 5
 _BELIEVED = 3  # conflicts in a row
 
 
@@ -53,7 +51,7 @@ def advance(method: Method, batch: Batch, values: Floats2) -> None:
     row = 0
     while row < batch.count:
         count = _alike(batch, row) if len(frame.tile) else 1
-        if count >= _FEWEST_IN_TILE:
+        if count >= FEWEST_IN_TILE:
             doubted = _try(method, tile(frame.tile, frame.shared), batch, values, row, count)
         else:
             doubted = 0
@@ -118,22 +116,45 @@ def _try(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, 
     for lane in range(count if frame.leads else 0):
         batch.conflicts[row + lane] = 0
     if doubted != (1 << count) - 1:
-        _answer(frame, sheet, batch, batch.source[row] == NOWHERE, row, count)
+        is_asked = row + count > batch.unanswered
+        if is_asked:
+            _answer(frame, sheet, batch, batch.source[row] == NOWHERE, row, count)
         store_beliefs(sheet, batch, frame, row, count, doubted)
+        if is_asked and len(frame.looks):
+            _look_ahead(method, sheet, batch, row, count)
     return doubted
 
 
 @kernel
 def _update(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int, count: int) -> int:
-    frame, first = method.frame, batch.source[row] == NOWHERE
+    frame = method.frame
     _begin(method, sheet, batch, values, row, count)
-    _take_inputs(frame, sheet)
-    trusted = run(sheet, frame.phase(first).prepare) & method.update(sheet, first)
+    trusted = _step(method, sheet, batch.source[row] == NOWHERE)
     strikes = len(frame.defaults)
     for word in range(strikes, strikes + frame.strike_words):
         trusted &= sheet[frame.before + word] == 0.0
         sheet[frame.after + word] = 0.0
     return ~lanes_where(trusted) & ((1 << count) - 1)
+
+
+@kernel
+def _step(method: Method, sheet: Sheet, first: bool) -> bool:
+    _take_inputs(method.frame, sheet)
+    return run(sheet, method.frame.phase(first).prepare) & method.update(sheet, first)
+
+
+@kernel
+def _look_ahead(method: Method, sheet: Sheet, batch: Batch, row: int, count: int) -> None:
+    """Go on from the new belief, which has been stored, and answer again at each look."""
+    frame, reached = method.frame, 0
+    column, cells = frame.share_start + len(frame.later.answers), frame.later.foreseen
+    for look in frame.looks:
+        copy_cells(sheet, frame.after, frame.before, frame.row_size)
+        _cross(method, sheet, look - reached - 1)
+        _step(method, sheet, False)
+        run(sheet, frame.later.finish)
+        store_answers(sheet, batch, batch.shares[:, column:], cells, row, count)
+        column, reached = column + len(cells), look
 
 
 @kernel
@@ -159,11 +180,22 @@ def _begin(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: int
     else:
         load_beliefs(sheet, batch, frame, row, count)
         if batch.gap[row] > 1:
-            fill_cells(sheet, frame.readings, frame.reading_count, math.nan)
-            copy_cells(sheet, frame.before, frame.after, len(frame.defaults))
-            run(sheet, frame.silent.prepare)
-            method.skip(sheet, batch.gap[row] - 1)
+            _cross(method, sheet, batch.gap[row] - 1)
     load_rows(sheet, values, frame.readings, row, count)
+
+
+@kernel
+def _cross(method: Method, sheet: Sheet, slices: int) -> None:
+    """Move `before` on through slices without readings. What was done acts on the first of them alone."""
+    frame = method.frame
+    fill_cells(sheet, frame.readings, frame.reading_count, math.nan)
+    stride = 1 if frame.is_acted_on else slices
+    while slices:
+        _take_inputs(frame, sheet)
+        run(sheet, frame.silent.prepare)
+        method.skip(sheet, stride)
+        copy_cells(sheet, frame.after, frame.before, len(frame.defaults))
+        slices = stride = slices - stride
 
 
 @kernel
@@ -193,6 +225,8 @@ def _settle(method: Method, sheet: Sheet, batch: Batch, values: Floats2, row: in
         left_out = math.isnan(sheet[frame.readings + column]) and not math.isnan(values[row, column])
         batch.left_out[row, column] = left_out or (by_earlier_parts and batch.left_out[row, column])
         batch.conflicts[row] += batch.left_out[row, column]
+    if len(frame.looks):
+        _look_ahead(method, sheet, batch, row, 1)
 
 
 @kernel
@@ -202,6 +236,7 @@ def _update_carefully(method: Method, sheet: Sheet, batch: Batch, values: Floats
     _begin(method, sheet, batch, values, row, 1)
     for column in range(frame.reading_count):
         insists = _strikes(frame, sheet, frame.before, column) + _is_new(batch, row, column) >= _BELIEVED
+        insists |= column >= frame.first_statement  # a person need say it only once
         sheet[frame.insistent + column] = insists and abs(values[row, column]) < LARGEST_READING
         sheet[frame.suspected + column] = 0.0
     if not (_prepare(frame, sheet, first) and method.update_carefully(sheet, first)):

@@ -26,6 +26,7 @@ class Batch(Record):
     gap: Ints  # slices since the source: 1 for the very next
     # In each run of a tile's worth of rows, the gaps are equal, and the slots side by side and both source and target.
     in_place: bool
+    unanswered: int  # so many rows, from the first, are wanted only for their beliefs
     carried: Flags2  # (rows, readings or 0): whether a value is an earlier reading that merely still stands
     # Results:
     answers: Matrix  # (rows, questions)
@@ -38,7 +39,7 @@ class Batch(Record):
         fields = self.fields()
         by_row = {
             name: fields[name][start:stop]
-            for name in fields.keys() - {"pool", "constants", "keys", "count", "in_place"}
+            for name in fields.keys() - {"pool", "constants", "keys", "count", "in_place", "unanswered"}
         }
         return Batch(**(fields | by_row | dict[str, Any](count=stop - start)))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from beliefd.inference.combiner import plan_combiner
 from beliefd.inference.discrete.clusters import estimate, exact_clusters
 from beliefd.inference.discrete.plan import check_sensors, plan_boyen_koller, plan_discrete, plan_junction_tree
 from beliefd.inference.engine import Engine, Part
@@ -12,15 +13,18 @@ from beliefd.inference.job import Job, Purpose, UnsuitedError
 from beliefd.inference.kalman.linear import nonlinearity
 from beliefd.inference.kalman.plan import plan_kalman
 from beliefd.inference.particles.plan import plan_particles
-from beliefd.inference.parts import independent_parts, share_out
+from beliefd.inference.parts import independent_parts, looks_ahead, share_out
+from beliefd.inference.questions import Ahead
 from beliefd.inference.switching.plan import plan_switching
 from beliefd.inference.unscented.plan import plan_unscented
-from beliefd.model.terms import Value
+from beliefd.model.terms import Value, walk
 from beliefd.network.network import Network
+from beliefd.readings.times import format_duration
 
 # Small parts of one kind share a method, which is quicker than a call for each.
 _MOST_POOLED_COST = 100_000  # of a discrete part
 _MOST_POOLED_LINEAR = 8  # continuous variables in all
+_MOST_COST_OF_LOOKS = 200_000_000  # multiplications in each update
 
 
 def plan_engine(network: Network, questions: Sequence[Value], purpose: Purpose = Purpose.FILTER) -> Engine:
@@ -28,21 +32,48 @@ def plan_engine(network: Network, questions: Sequence[Value], purpose: Purpose =
     groups = independent_parts(network, questions) or [[]]
     if len(groups) > 1 and network.model.inference.method == "auto" and purpose is not Purpose.MOST_LIKELY:
         groups = _pooled(network, groups, questions)
+    if any(isinstance(term, Ahead) for term in walk(questions)):
+        groups = [*groups, []]
     asked = share_out(network, groups, questions)
     parts: list[Part] = []
     refusals: list[str] = []
     for index, (group, own) in enumerate(zip(groups, asked, strict=True)):
         shares, is_last = sum(map(len, asked[:index])), index == len(groups) - 1
-        start = sum(part.method.frame.row_size for part in parts)
+        looks, foreseen = looks_ahead(own)
         job = Job(
-            network.only(group), tuple(own), purpose, not parts, start, -1 if is_last else shares, shares * is_last
+            network=network.only(group),
+            questions=(*(question for question in own if not isinstance(question, Ahead)), *foreseen),
+            purpose=purpose,
+            leads=not parts,
+            pool_start=sum(part.method.frame.row_size for part in parts),
+            share_start=-1 if is_last else shares,
+            shares=shares * is_last,
+            foreseen=len(foreseen),
+            looks=tuple(looks),
         )
-        part = _as_asked(job, refusals)
+        part = plan_combiner(job) if parts and not group else _as_asked(job, refusals)
         names = tuple(name for name in group if name in network.model.variables)
-        parts.append(replace(part, variables=names, forecast_cost=cost_of_paths(part.method.frame.paths)))
-    if len(refusals) == len(parts):
+        ahead = cost_of_paths(part.method.frame.paths) + _cost_of_looks(job, part)
+        parts.append(replace(part, variables=names, forecast_cost=ahead))
+    if refusals and len(refusals) == sum(map(bool, groups)):
         raise _refusal(network, refusals[0])
     return Engine(tuple(parts))
+
+
+def _cost_of_looks(job: Job, part: Part) -> int:
+    if not job.looks:
+        return 0
+    model, furthest = job.network.model, job.looks[-1]
+    cost = part.cost * (len(job.looks) * furthest.bit_length() if part.leaps else furthest)
+    if cost > _MOST_COST_OF_LOOKS and not part.leaps:
+        most = _MOST_COST_OF_LOOKS // part.cost
+        limit = format_duration(most * model.step) if isinstance(model.step, int) else f"{most:,}"
+        place = next(decision.place for decision in model.decisions if furthest in decision.delays.values())
+        raise place.error(
+            f"a delay can be at most {limit}, because this model's filter ({part.name}) walks it slice by slice in"
+            " every update. Shorten it, or lengthen the step."
+        )
+    return cost
 
 
 def _as_asked(job: Job, refusals: list[str]) -> Part:

@@ -27,7 +27,7 @@ class Part:
     leaps: bool = False  # whether a gap costs only the logarithm of its length
     draws: bool = False  # whether it needs each asset's key
     variables: tuple[str, ...] = ()
-    forecast_cost: int = 0  # of simulated runs, at most
+    forecast_cost: int = 0  # of simulated runs and of looking ahead, at most
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,12 @@ class Engine:
         """Answer a batch again, in hindsight. The engine must have been planned for that."""
         return self._through([retreat] * len(self.parts))
 
+    @cached_property
+    def certain(self) -> list[int]:
+        """The entries of a row of the pool that hold the inputs and the registers."""
+        frames = [part.method.frame for part in self.parts]
+        return [frame.pool_start + entry for frame in frames for entry in range(len(frame.defaults))]
+
     def _through(self, entries: list[Callable[[Method, Batch, Floats2], None]]) -> Pass:
         examples = self.batch(1), np.zeros((2, 2))
         passes = [
@@ -89,7 +95,7 @@ class Engine:
 
     def batch(self, rows: int, slots: int = 0, order: Literal["C", "F"] = "C") -> Batch:
         """Memory for a batch. Order "F" suits a tiled fleet that is always stepped as a whole."""
-        *shares, answers = (len(part.method.frame.later.answers) for part in self.parts)
+        *shares, answers = (part.method.frame.answer_count for part in self.parts)
         return Batch(
             pool=np.zeros((slots, self.row_size), order=order),
             constants=np.zeros((0, 0)),
@@ -100,6 +106,7 @@ class Engine:
             target=np.zeros(rows, np.int64),
             gap=np.ones(rows, np.int64),
             in_place=False,
+            unanswered=0,
             carried=np.zeros((rows, 0), bool),
             answers=np.zeros((rows, answers), order=order),
             shares=np.zeros((rows, sum(shares)), order=order),

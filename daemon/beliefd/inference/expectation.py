@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from beliefd.inference.normal_average import Covariance, normal_average
-from beliefd.inference.questions import Expected, States, Variance, averages_in
+from beliefd.inference.normal_average import Covariance, Shock, normal_average
+from beliefd.inference.questions import Expected, States, Variance, averages_in, inner_averages
 from beliefd.model.conditionals import MAX_ENTRIES
 from beliefd.model.terms import Name, Operation, Term, Value, apply, names_in, substitute, substitute_each
 from beliefd.network.network import Network
@@ -32,7 +32,8 @@ def resolved(network: Network, questions: Iterable[Value]) -> list[Value]:
         term: mean_of(network, term) if isinstance(term, Expected) else variance_of(network, term)
         for term in averages_in(listed)
     }
-    return substitute_each(listed, averages)
+    found = substitute_each(listed, averages)
+    return resolved(network, found) if any(map(inner_averages, averages)) else found
 
 
 def mean_of(network: Network, question: Expected | Variance) -> Value:
@@ -49,7 +50,7 @@ def variance_of(network: Network, question: Variance) -> Value:
 
 
 def _uncertain(network: Network, value: Value) -> list[Name]:
-    return [name for name in names_in([value]) if name.name in network.sizes]
+    return [name for name in names_in([value]) if name.name in network.sizes or isinstance(name, Shock)]
 
 
 def _cases(network: Network, value: Value) -> int:

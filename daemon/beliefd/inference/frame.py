@@ -1,6 +1,6 @@
 """The part of a sheet that is the same for every method, and the planning of it.
 
-A row of the pool is [the inputs' last values | strikes | the method's belief]. The sheet has one such
+A row of the pool is [the inputs' last values | registers | strikes | the method's belief]. The sheet has one such
 row for the slice before and one for the slice after. Strikes count each sensor's conflicts in a row,
 as digits in base 4.
 """
@@ -34,6 +34,7 @@ class Phase(Record):
     prepare: Ints2  # parameters from the inputs and constants
     finish: Ints2  # answers from the belief
     answers: Ints  # their cells
+    foreseen: Ints  # and of those that are wanted at each look ahead
 
 
 class Frame(Record):
@@ -44,9 +45,12 @@ class Frame(Record):
     later: Phase
     silent: Phase
     paths: Paths
+    looks: Ints  # how many slices ahead
     input_columns: Ints
-    defaults: Floats
+    defaults: Floats  # of the inputs and the registers
+    is_acted_on: bool  # whether the slice after an action is unlike the others
     reading_count: int
+    first_statement: int  # its column
     strike_words: int
     row_size: int
     # Its place among the parts of an engine:
@@ -63,6 +67,10 @@ class Frame(Record):
     log_likelihood: int
     insistent: int  # for each reading, whether this would be its third conflict in a row
     suspected: int  # and whether it is one
+
+    @property
+    def answer_count(self) -> int:
+        return len(self.later.answers) + len(self.looks) * len(self.later.foreseen)
 
     @inline
     def phase(self, first: bool) -> Phase:
@@ -92,9 +100,9 @@ class FramePlan:
         """The pool keeps `belief_size` cells of belief. The one after the update may use `extra` more."""
         self._job, self._network = job, job.network
         self.layout = layout = Layout()
-        inputs, count = self._network.model.inputs, len(self._network.readings)
+        held, count = [*self._network.model.inputs, *self._network.registers], len(self._network.readings)
         self._strike_words = math.ceil(count / STRIKES_PER_WORD)
-        self._row_size = len(inputs) + self._strike_words + belief_size
+        self._row_size = len(held) + self._strike_words + belief_size
         sizes = dict.fromkeys(("readings", "insistent", "suspected"), count)
         sizes |= {"key": 1 + len(self._network.own), "shares": job.shares, "log_likelihood": 1}
         sizes |= {"before": self._row_size, "after": self._row_size + extra}
@@ -105,15 +113,16 @@ class FramePlan:
         # What is certain in a tick:
         self.certain: dict[Term, int] = {Reading(name): cell for name, cell in readings.items()}
         self.certain |= {Name(name): cells["key"] + 1 + i for i, name in enumerate(self._network.own)}
-        self.certain |= {Name(name, prev=True): cells["before"] + i for i, name in enumerate(inputs)}
-        self.certain |= {Name(name): cells["after"] + i for i, name in enumerate(inputs)}
+        self.certain |= {Name(name, prev=True): cells["before"] + i for i, name in enumerate(held)}
+        self.certain |= {Name(name): cells["after"] + i for i, name in enumerate(held)}
         self._paths = PathPlan(job, layout, self.certain)
 
     def program(self) -> Program:
         return Program(self.layout, self.certain)
 
     def prepare(self, network_slice: Slice) -> Program:
-        program = self.program()
+        program, registers = self.program(), self._network.registers
+        program.assign((self.certain[Name(name)] for name in registers), registers.values())
         # Keeping a value checks it.
         program.block([where(network_slice.valid, 1.0, math.nan), *map(Name, self._network.model.inputs)])
         return program
@@ -125,10 +134,11 @@ class FramePlan:
         cells = np.array(
             [finish.cell(a) for a in substitute_each(answers, {EffectiveSampleSize(): math.inf})], np.int64
         )
-        return Phase(prepare=prepare, finish=finish.instructions(), answers=cells)
+        now, foreseen = np.split(cells, [max(0, len(cells) - self._job.foreseen)])
+        return Phase(prepare=prepare, finish=finish.instructions(), answers=now, foreseen=foreseen)
 
     def frame(self, first: Phase, later: Phase, silent: Phase, belief: Mixture, tiled: bool = True) -> Frame:
-        model, job, layout = self._network.model, self._job, self.layout
+        model, job, layout, registers = self._network.model, self._job, self.layout, self._network.registers
         return Frame(
             lane=np.zeros(layout.size),
             tile=layout.tile() if tiled and layout.size <= _MAX_TILE_CELLS and not job.looks_back else np.zeros(0),
@@ -138,7 +148,12 @@ class FramePlan:
             silent=silent,
             paths=self._paths.paths(belief),
             input_columns=np.array([self._network.readings.index(name) for name in model.inputs], np.int64),
-            defaults=np.array([model.variables[name].default for name in model.inputs], float),
+            looks=np.array(job.looks, np.int64),
+            defaults=np.array(
+                [*(model.variables[name].default for name in model.inputs), *[0] * len(registers)], float
+            ),
+            is_acted_on=any(name in registers for name in model.choices),
+            first_statement=len(model.reading_names),
             reading_count=len(self._network.readings),
             strike_words=self._strike_words,
             row_size=self._row_size,

@@ -36,6 +36,9 @@ class Job:
     pool_start: int = 0
     share_start: int = -1
     shares: int = 0  # how many it takes from the others
+    # The last so many of the questions are answered not now, but after each of these numbers of silent slices.
+    foreseen: int = 0
+    looks: tuple[int, ...] = ()
 
     @property
     def looks_back(self) -> bool:

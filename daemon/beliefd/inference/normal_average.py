@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 
 from beliefd.model.factorise import factorise
 from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
-from beliefd.model.terms import Name, Operation, Term, Value, apply, is_number, substitute, walk, where
+from beliefd.model.terms import Name, Operation, Term, Value, apply, evaluate, is_number, substitute, walk, where
 
 # So many standard deviations out, a normal distribution has no mass left in double precision.
 _EDGE = 40.0
 _HERMITE_NODES = {1: 20, 2: 10, 3: 5}  # along each axis, by the number of variables
-_SCATTERED_PAIRS = 128
+_SCATTERED_PAIRS, _PAIRS_AT_LOAD = 128, 1 << 13
 _JUMPS = ("less", "at_most", "equal", "floor", "modulo")
+
+
+class Shock(Name):
+    """A standard normal number that is independent of the belief, such as the noise in an outcome."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ def normal_average(value: Value, variables: Sequence[Name]) -> Value:
     """Exact for a polynomial with thresholds on one linear combination; by quadrature for anything else."""
     try:
         # Each variable is written as its mean plus a deviation, so that large means do not cancel.
-        polynomial = expand(value, {name: {ONE: Mean(name.name), just(name): 1.0} for name in variables})
+        polynomial = expand(value, {name: {ONE: _mean(name), just(name): 1.0} for name in variables})
         return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
     except NotPolynomialError:
         return _by_quadrature(value, variables)
@@ -43,9 +47,12 @@ def normal_average(value: Value, variables: Sequence[Name]) -> Value:
 
 def _by_quadrature(value: Value, variables: Sequence[Name]) -> Value:
     """Over the points at which the value is defined."""
-    lower, variances = factorise(np.array([[_covariance(a, b) for b in variables] for a in variables]))
+    if all(isinstance(term, Operation | Shock) for term in walk([value])):  # worked out once, so it can take many
+        points = _scattered(len(variables), _PAIRS_AT_LOAD)[0]
+        return float(np.nanmean(evaluate(value, dict(zip(variables, points.T, strict=True)))))
+    lower, variances = factorise(np.array([[_covariance(a, b) for b in variables] for a in variables], dtype=object))
     root = lower * [apply("sqrt", variance) for variance in variances]
-    means = np.array([Mean(name.name) for name in variables])
+    means = np.array([_mean(name) for name in variables], dtype=object)
     is_smooth = not any(isinstance(term, Operation) and term.operation in _JUMPS for term in walk([value]))
     rule = _hermite if is_smooth and len(variables) in _HERMITE_NODES else _scattered
     total: Value = 0.0
@@ -63,16 +70,23 @@ def _hermite(dimensions: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     return grid[..., 0], grid[..., 1].prod(axis=1)
 
 
-def _scattered(dimensions: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+@cache
+def _scattered(dimensions: int, pairs: int = _SCATTERED_PAIRS) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A Latin hypercube in opposite pairs, stretched to have exactly the right covariance."""
-    random, count = np.random.default_rng(0), max(_SCATTERED_PAIRS, 2 * dimensions)
+    random, count = np.random.default_rng(0), max(pairs, 2 * dimensions)
     ladder = [NormalDist().inv_cdf((step + 0.5) / (2 * count)) for step in range(count)]
     half = np.array([random.permutation(ladder) * random.choice([-1, 1], count) for _ in range(dimensions)])
     half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half).T
     return np.concatenate([half, -half]), np.ones(2 * count)
 
 
+def _mean(name: Name) -> Value:
+    return 0.0 if isinstance(name, Shock) else Mean(name.name)
+
+
 def _covariance(a: Name, b: Name) -> Value:
+    if isinstance(a, Shock) or isinstance(b, Shock):
+        return float(a == b)
     return Covariance((min(a.name, b.name), max(a.name, b.name)))
 
 

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
 from beliefd.inference.job import Share
+from beliefd.inference.normal_average import Shock
 from beliefd.inference.questions import (
+    Ahead,
     EffectiveSampleSize,
     Expected,
     LogLikelihood,
     Simulated,
     Variance,
     expected,
+    inner_averages,
     variables_of,
     variance,
 )
@@ -55,7 +58,7 @@ def independent_parts(network: Network, questions: Sequence[Value]) -> list[list
     while True:
         parts = connected(network.sizes, links)
         try:
-            share_out(network, parts or [[]], questions)
+            share_out(network, [*parts, []], questions)
         except _EntangledError as error:
             links.append(error.names)
         else:
@@ -63,18 +66,33 @@ def independent_parts(network: Network, questions: Sequence[Value]) -> list[list
 
 
 def share_out(network: Network, parts: Sequence[Sequence[str]], questions: Sequence[Value]) -> list[list[Value]]:
-    """The questions of each part. The last part's are the original ones, in terms of the others' answers."""
+    """The questions of each part. The last part's are the original ones, in terms of the others' answers.
+
+    Only the others can look ahead. Their questions end with every one that is `Ahead`, for each number of slices.
+    """
     splitter, last = _Splitter(network, parts), len(parts) - 1
     terms = walk(questions)
     split: dict[Term, Value] = {term: splitter.split(term) for term in terms if variables_of(network, term)}
     for question, operation in ((LogLikelihood(), "add"), (EffectiveSampleSize(), "min")):
         if question in terms:
             split[question] = reduce(partial(apply, operation), [splitter.ask(p, question) for p in range(len(parts))])
-    asked = sorted((key for key in splitter.asked if key[0] != last), key=lambda key: key[0])
+    earlier = [_in_order([question for owner, question in splitter.asked if owner == part]) for part in range(last)]
+    asked = [(part, question) for part, own in enumerate(earlier) for question in own]
     answers: dict[Term, Value] = {stand_in: question for (_, question), stand_in in splitter.asked.items()}
-    answers |= {splitter.asked[key]: Share(index) for index, key in enumerate(asked)}
-    earlier = [[question for owner, question in asked if owner == part] for part in range(last)]
+    answers |= {splitter.asked[key]: Share(index) for index, key in enumerate(asked) if key in splitter.asked}
     return [*earlier, substitute_each(substitute_each(questions, split), answers)]
+
+
+def looks_ahead(questions: Sequence[Value]) -> tuple[list[int], list[Value]]:
+    """How far, and for what."""
+    ahead = [question for question in questions if isinstance(question, Ahead)]
+    return sorted({found.slices for found in ahead}), list(dict.fromkeys(found.question for found in ahead))
+
+
+def _in_order(questions: list[Value]) -> list[Value]:
+    looks, foreseen = looks_ahead(questions)
+    now = [question for question in questions if not isinstance(question, Ahead)]
+    return [*now, *(Ahead(slices, question) for slices in looks for question in foreseen)]
 
 
 class _Splitter:
@@ -82,15 +100,22 @@ class _Splitter:
         self._network = network
         self._part_of = {name: index for index, part in enumerate(parts) for name in part}
         self.asked: dict[tuple[int, Value], Term] = {}
+        self._ahead = 0  # slices, for the question in hand
 
     def ask(self, part: int, question: Value) -> Value:
-        return self.asked.setdefault((part, question), Term())
+        return self.asked.setdefault((part, Ahead(self._ahead, question) if self._ahead else question), Term())
 
     def split(self, question: Term) -> Value:
+        if isinstance(question, Ahead) and isinstance(question.question, Term):
+            self._ahead = question.slices
+            found, self._ahead = self.split(question.question), 0
+            return found
         names = variables_of(self._network, question)
         if len({self._part_of[name] for name in names}) == 1:
             return self.ask(self._part_of[names[0]], question)
         match question:
+            case Expected(_, value) if inner_averages(question) or any(isinstance(n, Shock) for n in names_in([value])):
+                raise _EntangledError(names)
             case Expected(when, value):
                 return sum((self._mean(product, dict(when)) for product in self._products(value)), start=0.0)
             case Variance(value):

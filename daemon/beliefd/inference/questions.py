@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from beliefd.model.terms import Name, Term, Value, apply, names_in, substitute, walk
+from beliefd.inference.normal_average import Shock, normal_average
+from beliefd.model.terms import Name, Term, Value, apply, names_in, substitute, substitute_each, walk
 from beliefd.network.network import Network
 
 States = tuple[tuple[str, int], ...]
@@ -11,7 +12,10 @@ States = tuple[tuple[str, int], ...]
 
 @dataclass(frozen=True)
 class Expected(Term):
-    """The average of what is `value` while the discrete variables are in these states, and 0 otherwise."""
+    """The average of what is `value` while the discrete variables are in these states, and 0 otherwise.
+
+    The value may name shocks, and hold other averages.
+    """
 
     when: States
     value: Value = 1.0
@@ -41,6 +45,14 @@ class Simulated(Term):
     quantile: float | None
 
 
+@dataclass(frozen=True)
+class Ahead(Term):
+    """The answer to a question after so many more slices without readings."""
+
+    slices: int
+    question: Value
+
+
 def expected(network: Network, value: Value, when: Mapping[str, int] = {}) -> Value:
     """`Expected`, with whatever is certain taken out of it."""
     value = substitute(value, {Name(name): float(state) for name, state in when.items()})
@@ -48,8 +60,11 @@ def expected(network: Network, value: Value, when: Mapping[str, int] = {}) -> Va
     factor: Value = 1.0
     for name in when.keys() - network.sizes.keys():
         factor *= apply("equal", Name(name), when[name])
-    if any(name.name in network.sizes for name in names_in([value])):
+    names = names_in([value])
+    if any(name.name in network.sizes for name in names):
         return factor * Expected(uncertain, value)
+    if shocks := [name for name in names if isinstance(name, Shock)]:
+        value = normal_average(value, shocks)
     return factor * value * (Expected(uncertain) if uncertain else 1.0)
 
 
@@ -57,8 +72,32 @@ def variance(network: Network, value: Value) -> Value:
     return Variance(value) if any(name.name in network.sizes for name in names_in([value])) else 0.0
 
 
+def belief_questions(network: Network, name: str) -> list[Value]:
+    """Of a variable, also one that merely names an expression."""
+    if states := network.states(name):
+        return [expected(network, 1.0, {name: state}) for state in range(states)]
+    value = network.known.get(Name(name), Name(name))
+    return [expected(network, value), apply("sqrt", apply("max", variance(network, value), 0.0))]
+
+
 def averages_in(questions: Iterable[Value]) -> list[Expected | Variance]:
     return [term for term in walk(questions) if isinstance(term, Expected | Variance)]
+
+
+def inner_averages(question: Expected | Variance) -> list[Expected | Variance]:
+    return averages_in([question.value])
+
+
+def if_seen(network: Network, questions: Iterable[Value]) -> list[Value]:
+    """What the answers would be if every variable were known, in terms of the variables."""
+    listed, nothing = list(questions), network.only(())
+    answers: dict[Term, Value] = {
+        term: expected(nothing, if_seen(network, [term.value])[0], dict(term.when))
+        if isinstance(term, Expected)
+        else 0.0
+        for term in averages_in(listed)
+    }
+    return substitute_each(listed, answers)
 
 
 def variables_of(network: Network, question: Term) -> list[str]:
@@ -66,8 +105,11 @@ def variables_of(network: Network, question: Term) -> list[str]:
     match question:
         case Expected(when, value):
             names = [*(name for name, _ in when), *(name.name for name in names_in([value]))]
+            names += [name for inner in inner_averages(question) for name in variables_of(network, inner)]
         case Variance(value) | Simulated(value):
             names = [name.name for name in names_in([value])]
+        case Ahead(_, Term() as inner):
+            names = variables_of(network, inner)
         case _:
             names = []
     return [name for name in dict.fromkeys(names) if name in network.sizes]

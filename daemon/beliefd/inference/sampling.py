@@ -1,77 +1,130 @@
 """Draws runs of a network. Each draw is keyed by seed, asset and slice, and by nothing else."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
-from beliefd.compiled.kernel import entry
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from beliefd.compiled.kernel import entry, kernel
+from beliefd.compiled.lanes import FEWEST_IN_TILE
 from beliefd.compiled.random import uniform
-from beliefd.compiled.record import Floats, Floats2, Ints, Ints2, Record
-from beliefd.compiled.sheet import one_lane
+from beliefd.compiled.record import Floats, Floats2, Ints2, Record
+from beliefd.compiled.sheet import Sheet, one_lane, tile
+from beliefd.inference.batch import load_rows
 from beliefd.inference.layout import Layout, Program
 from beliefd.inference.program import run
-from beliefd.model.terms import Name, Term, substitute
+from beliefd.model.terms import Name, Term, Value, substitute_each
 from beliefd.network.draws import draw_slice
-from beliefd.network.network import Network, Slice
+from beliefd.network.network import Network, Node
 from beliefd.network.noise import Stream
-
-
-class _Step(Record):
-    program: Ints2
-    results: Ints  # the cell of each variable
 
 
 class _Plan(Record):
     cells: Floats
     shared: Floats
-    first: _Step
-    later: _Step
-    before: int
+    keys: Floats  # by asset
+    memory: Floats2  # (assets, the variables | the figures | the options just done)
+    # First cells:
+    row: int
+    key: int
     stream: int
 
 
 class Sampler:
-    """Inputs stay at their defaults."""
+    """Inputs stay at their defaults, and nothing is done unless `act` says so.
 
-    def __init__(self, network: Network, assets: int, seed: int) -> None:
-        self.names, self._variables = list(network.model.variables), list(network.model.variables.values())
+    `figures` are terms in the variables and the decisions, which are worked out with every draw. Assets with the same
+    number in `twins` get the same random numbers.
+    """
+
+    def __init__(
+        self, network: Network, assets: int, seed: int, figures: Sequence[Value] = (), twins: ArrayLike | None = None
+    ) -> None:
+        self._network, self._figures, model = network, figures, network.model
+        self.names, self._width = list(model.variables), len(model.variables) + len(figures)
+        self._seed = float(seed % (1 << 53))
+        self.slice = 0  # the number of the next
+        self._columns = dict(zip(self.names, range(self._width), strict=False))
+        self._columns |= {name: self._width + position for position, name in enumerate(model.choices)}
+        self.memory = np.zeros((assets, self._width + len(model.choices)))
         # (assets, variables), a state as its index. Write to it to force what happens next.
-        self.state = np.zeros((assets, len(self.names)))
-        self._seed, self._slice = float(seed % (1 << 53)), 0
-        layout, count = Layout(), len(self.names)
-        before, stream = layout.cells(count), layout.cells(1)
-        given: dict[Term, int] = {Name(name, prev=True): before + i for i, name in enumerate(self.names)}
-        given[Stream()] = stream
-        first, later = (self._step(network, part, Program(layout, given)) for part in (network.first, network.later))
-        shared = np.array(layout.shared, float)
-        self._plan = _Plan(
-            cells=np.zeros(layout.size), shared=shared, first=first, later=later, before=before, stream=stream
+        self.state = self.memory[:, : len(self.names)]
+        self._layout = layout = Layout()
+        self._cells = {"row": layout.cells(self.memory.shape[1]), "key": layout.cells(1), "stream": layout.cells(1)}
+        nothing: dict[Name, Value] = dict.fromkeys(map(Name, model.choices), 0.0)
+        held: dict[Name, Value] = {Name(name): Name(name, prev=True) for name in self._columns}
+        outcomes = {child for node in network.outcomes for child in node.children}
+        first, later = (
+            [n for n in part.nodes if n.children[0] not in outcomes] for part in (network.first, network.later)
         )
+        self._first = self._step(first, model.usual | nothing)
+        self._later = self._step(later, {Name(name): held[Name(name)] for name in model.inputs} | nothing)
+        self._acted = self._step([], {name: value for name, value in held.items() if name.name not in outcomes})
+        keys = np.arange(float(assets)) if twins is None else np.array(twins, float)
+        shared = np.array(layout.shared, float)
+        self._plan = _Plan(cells=layout.tile(), shared=shared, keys=keys, memory=self.memory, **self._cells)
 
     def draw(self, slices: int) -> NDArray[np.float64]:
-        """The next slices: (slices × assets, variables), slice by slice."""
-        drawn = np.empty((slices * len(self.state), len(self.names)))
-        _draw(self._plan, self._seed, self._slice, self.state, drawn)
-        self._slice += slices
-        for column in np.flatnonzero(~np.isfinite(drawn).all(axis=0)):
-            raise self._variables[column].place.error(f"it is no longer a number within {self._slice:,} slices.")
+        """The next slices: (slices × assets, the variables and then the figures), slice by slice."""
+        drawn = np.empty((slices * len(self.state), self._width))
+        _draw(self._plan, self._first if not self.slice else self._later, self._later, self._seed, self.slice, drawn)
+        self.slice += slices
+        for column in np.flatnonzero(
+            ~np.isfinite(drawn[:, : len(self.names)]).all(axis=0) if not np.isfinite(drawn).all() else []
+        ):
+            variable = self._network.model.variables[self.names[column]]
+            raise variable.place.error(f"it is no longer a number within {self.slice:,} slices.")
         return drawn
 
-    def _step(self, network: Network, part: Slice, program: Program) -> _Step:
-        variables = network.model.variables
-        drawn = draw_slice(network, part, {Name(name): variables[name].default for name in network.model.inputs})
-        results = [program.cell(substitute(network.known.get(Name(name), Name(name)), drawn)) for name in self.names]
-        return _Step(program=program.instructions(), results=np.array(results, np.int64))
+    def act(self, decision: str, done: ArrayLike) -> NDArray[np.float64]:
+        """Take an option, or set a number, in the slice just drawn. Returns it with its outcomes drawn again."""
+        self.memory[:, self._columns[decision]] = done
+        drawn = np.empty((len(self.state), self._width))
+        _draw(self._plan, self._acted, self._acted, self._seed, self.slice - 1, drawn)
+        return drawn
+
+    def _step(self, nodes: list[Node], known: dict[Name, Value]) -> Ints2:
+        """The program from one row of memory to the next, in the same cells."""
+        network, row = self._network, self._cells["row"]
+        given: dict[Term, int] = {Name(name, prev=True): row + column for name, column in self._columns.items()}
+        program = Program(self._layout, given | {Stream(): self._cells["stream"]})
+        drawn = draw_slice([*nodes, *network.outcomes], known)
+        variables = (known.get(name, network.known.get(name, name)) for name in map(Name, self.names))
+        results = substitute_each([*variables, *self._figures, *map(Name, network.model.choices)], drawn)
+        program.assign(range(row, row + len(results)), results)
+        return program.instructions()
 
 
 @entry
-def _draw(plan: _Plan, seed: float, start: int, state: Floats2, drawn: Floats2) -> None:
-    sheet, (assets, variables) = one_lane(plan.cells, plan.shared), state.shape
-    for row in range(len(drawn)):
-        asset, slice_number = row % assets, start + row // assets
-        sheet[plan.stream] = uniform(uniform(seed, asset), slice_number)
-        for variable in range(variables):
-            sheet[plan.before + variable] = state[asset, variable]
-        step = plan.later if slice_number else plan.first
-        run(sheet, step.program)
-        for variable in range(variables):
-            drawn[row, variable] = state[asset, variable] = sheet[step.results[variable]]
+def _draw(plan: _Plan, first: Ints2, later: Ints2, seed: float, start: int, drawn: Floats2) -> None:
+    asset, assets = 0, len(plan.keys)
+    while asset < assets:
+        if assets - asset >= FEWEST_IN_TILE:
+            asset += _draw_some(plan, tile(plan.cells, plan.shared), first, later, seed, start, asset, drawn)
+        else:
+            asset += _draw_some(plan, one_lane(plan.cells, plan.shared), first, later, seed, start, asset, drawn)
+
+
+@kernel
+def _draw_some(
+    plan: _Plan, sheet: Sheet, first: Ints2, later: Ints2, seed: float, start: int, asset: int, drawn: Floats2
+) -> int:
+    """An asset in each lane, through all the slices. Returns how many."""
+    memory, assets = plan.memory, len(plan.keys)
+    count = min(sheet.width, assets - asset)
+    load_rows(sheet, memory, plan.row, asset, count)
+    for lane in range(count):
+        sheet[plan.key, lane] = uniform(seed, plan.keys[asset + lane])
+    for passed in range(len(drawn) // assets):
+        sheet[plan.stream] = uniform(sheet[plan.key], float(start + passed))
+        run(sheet, later if passed else first)
+        _store_rows(sheet, drawn, plan.row, passed * assets + asset, count)
+    _store_rows(sheet, memory, plan.row, asset, count)
+    return count
+
+
+@kernel
+def _store_rows(sheet: Sheet, rows: Floats2, cell: int, row: int, count: int) -> None:
+    for lane in range(count):
+        for column in range(rows.shape[1]):
+            rows[row + lane, column] = sheet[cell + column, lane]

@@ -1,7 +1,7 @@
 """A model that has been read and checked."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Literal
@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from beliefd.files.problems import Place
 from beliefd.model.parameters import Compound, Family
-from beliefd.model.schema import MethodName
+from beliefd.model.schema import MethodName, PlannerName
 from beliefd.model.terms import Name, Value, Values, choose_leaf, names_in, substitute, substitute_all
 from beliefd.readings.columns import Combine
+from beliefd.readings.times import SECOND
 
 Kind = Literal["table", "mean_time_to", "softmax", "noisy_or", "noisy_max", "mixture", "utility"] | Family
+MOST_STATED = 32_767  # states or options, so that a statement takes two bytes
 
 
 class Role(Enum):
@@ -95,8 +97,28 @@ class Conditional:
 
 @dataclass(frozen=True)
 class Decision:
+    """Lengths of time are in slices; in a static network, in seconds."""
+
     name: str
-    options: tuple[str, ...]
+    options: tuple[str, ...]  # none for a *setting*: a number, which is also an input that holds what was last set
+    place: Place
+    knows: tuple[str, ...] = ()
+    delays: dict[str, int] = field(default_factory=dict)  # by what the file calls each
+    resets: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by option
+    pending: dict[int, int] = field(default_factory=dict)  # by option
+    margin: float | None = None
+    discount: float | None = None  # per slice
+    planner: PlannerName = "auto"
+
+
+@dataclass(frozen=True)
+class Check:
+    """What it costs a person to find a variable out, and to put it right. Either may be impossible."""
+
+    variable: str
+    cost: Value | None
+    repair: Value | None
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -130,34 +152,67 @@ class Model:
     constants: dict[str, Value]  # each in terms of the earlier ones
     first: tuple[Conditional, ...]  # the first slice, parents before children
     later: tuple[Conditional, ...]  # every other slice
-    decision: Decision | None
+    decisions: tuple[Decision, ...]
+    outcomes: dict[str, int]  # for each, the position of the last decision that it depends on
     utilities: tuple[Conditional, ...]
+    running_costs: dict[Conditional, float]  # with the share of each that one slice (static: a second) brings
+    checks: tuple[Check, ...]
     forecasts: tuple[Forecast, ...]
     inference: Inference
     publish: tuple[str, ...]
     place: Place
+    digest: str  # of the file's content
+
+    @property
+    def dt(self) -> float:
+        """The seconds in a slice; 1 unless the step is a duration."""
+        return self.step / SECOND if isinstance(self.step, int) else 1.0
+
+    @cached_property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The options of each decision that has some."""
+        return {decision.name: decision.options for decision in self.decisions if decision.options}
+
+    @cached_property
+    def statement_names(self) -> list[str]:
+        """What a person may state beside the readings: the options done, and findings on hidden variables."""
+        hidden = (n for n, v in self.variables.items() if v.role is Role.HIDDEN and 0 < len(v.states) <= MOST_STATED)
+        return [*self.choices, *hidden]
 
     @cached_property
     def reading_names(self) -> list[str]:
         """The observed variables and the inputs, in the file's order."""
         return [name for name, variable in self.variables.items() if variable.role is not Role.HIDDEN]
 
-    @property
-    def reading_states(self) -> dict[str, tuple[str, ...]]:
-        return {name: self.variables[name].states for name in self.reading_names}
+    def states_of(self, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        return {name: self.states(Name(name)) for name in names}
 
     @cached_property
     def inputs(self) -> list[str]:
         return [name for name, variable in self.variables.items() if variable.role is Role.INPUT]
 
+    @cached_property
+    def sensors(self) -> list[str]:
+        """The observed variables that report by themselves: all but those that are checks."""
+        checks = {check.variable for check in self.checks}
+        return [name for name, v in self.variables.items() if v.role is Role.OBSERVED and name not in checks]
+
     @property
-    def held_inputs(self) -> dict[Name, Value]:
-        """What each input was a slice earlier, while no new value comes."""
-        return {Name(name, prev=True): Name(name) for name in self.inputs}
+    def at_rest(self) -> dict[Name, Value]:
+        """What each input and decision was a slice earlier, while no new value comes and nothing is done."""
+        held: dict[Name, Value] = {Name(name, prev=True): Name(name) for name in self.inputs}
+        return held | {Name(name, prev=True): 0.0 for name in self.choices}
+
+    @property
+    def usual(self) -> dict[Name, Value]:
+        """The model's own constants, the inputs' defaults, and nothing done."""
+        defaults: dict[Name, Value] = {Name(name): self.variables[name].default for name in self.inputs}
+        resting = {name: substitute(value, defaults) for name, value in self.at_rest.items()}
+        return self.constant_values() | defaults | resting
 
     @property
     def conditionals(self) -> tuple[Conditional, ...]:
-        return (*self.first, *self.later, *self.utilities)
+        return (*self.first, *self.later, *self.utilities, *self.running_costs)
 
     @cached_property
     def ranges(self) -> list[tuple[int, float, float]]:
@@ -166,9 +221,9 @@ class Model:
         return [(column, *limits) for column, limits in enumerate(ranges) if limits]
 
     def states(self, name: Name) -> tuple[str, ...]:
-        """Of a variable or the decision; none for what is a number."""
-        if self.decision and name.name == self.decision.name:
-            return self.decision.options
+        """Of a variable or a decision; none for what is a number."""
+        if name.name in self.choices:
+            return self.choices[name.name]
         return self.variables[name.name].states if name.name in self.variables else ()
 
     def is_uncertain(self, name: Name) -> bool:
@@ -201,5 +256,7 @@ class Model:
             conditional.is_exact_number
             and self.variables[conditional.children[0]].role is Role.HIDDEN
             and conditional in self.first
+            and conditional.children[0] not in self.outcomes
+            and not any(n.prev and n.name in (d.name for d in self.decisions) for n in conditional.names)
             and not any(n.prev and n.name in conditional.children for other in self.later for n in other.names)
         )

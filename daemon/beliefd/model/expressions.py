@@ -20,6 +20,7 @@ from beliefd.readings.times import DURATION, SECOND, parse_duration
 from beliefd.readings.values import as_number, meaning_of
 
 MAX_LENGTH = 10_000
+DELAY = Name("\0delay")  # what "delay" means in a utility, unless the model has something of that name
 
 # What a discrete expression comes to: for each state, whether it is that one.
 Choice = dict[str, Value]
@@ -70,7 +71,7 @@ _ORDERINGS: dict[type, Callable[[Value, Value], Value]] = {
     ast.GtE: lambda a, b: apply("at_most", b, a),
 }
 _FIXED = {"pi": math.pi, "e": math.e, "true": 1.0, "false": 0.0}
-_UNSUPPORTED = ("hour", "weekday", "since", "delay")
+_UNSUPPORTED = ("hour", "weekday", "since")
 # What Python's grammar lacks, and the quoted text in which it must be left alone.
 _EXTRAS = re.compile(rf"""'[^']*'|"[^"]*"|`(?P<name>[^`]+)`|(?<![\w.])(?P<duration>(?:{DURATION.pattern})+)\b""")
 
@@ -210,6 +211,8 @@ class _Translation:
             return fixed[name]
         if name in _UNSUPPORTED:
             raise ValueError(f'"{name}" is not supported by this version of beliefd.')
+        if name == "delay":
+            raise ValueError('"delay" can be used only in a utility.')
         if name == "dt":
             raise ValueError('"dt" needs a "step" in the model.')
         if any(name in states for states in scope.states.values()):

@@ -1,8 +1,10 @@
 """From a model file to a `Model`, or to the list of everything wrong with it."""
 
+import hashlib
+import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -14,9 +16,12 @@ from beliefd.files.document import AlreadyToldError, Document, Keys
 from beliefd.files.problems import Problem, not_one_of
 from beliefd.files.schema import validate
 from beliefd.model.conditionals import LEADING_PARAMETERS, ConditionalReader
-from beliefd.model.definition import Conditional, Decision, Forecast, Inference, Model, Role, Variable
-from beliefd.model.expressions import Scope
+from beliefd.model.decisions import DecisionReader, options_of
+from beliefd.model.definition import Conditional, Forecast, Inference, Model, Role, Variable
+from beliefd.model.durations import read_span
+from beliefd.model.expressions import DELAY, Scope
 from beliefd.model.forecasts import read_forecast
+from beliefd.model.outcomes import find_outcomes, misplaced
 from beliefd.model.requirements import unmet
 from beliefd.model.schema import Distribution, ModelSection, VariableSection
 from beliefd.model.terms import Name, Term, Value, substitute
@@ -51,10 +56,14 @@ def read_model(document: Document) -> Model:
     return model
 
 
-def published(names: Iterable[str], variables: dict[str, Variable]) -> tuple[str, ...]:
+def published(names: Iterable[str], variables: dict[str, Variable], outcomes: Container[str]) -> tuple[str, ...]:
     """Checks a `publish` list."""
     choices = [name for name, variable in variables.items() if variable.role is not Role.INPUT]
     for name in names:
+        if name in outcomes:
+            raise ValueError(
+                f"{name} is an outcome: it depends on what is decided, so there is no one belief about it."
+            )
         if name not in choices:
             raise ValueError(not_one_of(name, "a variable with a belief", choices))
     return tuple(dict.fromkeys(names))
@@ -68,12 +77,16 @@ class _ModelReader:
         self._damaged = {keys[:2] for keys in removed}
         self._step = self._read_step()
         self._scope = Scope(timed=isinstance(self._step, int))
-        self._scope.broken = {str(keys[1]) for keys in self._damaged if keys[1:] and keys[0] != "utilities"}
+        self._scope.broken = {
+            str(keys[1]) for keys in self._damaged if keys[1:] and keys[0] not in ("utilities", "checks")
+        }
         if self._step is not None:
             self._scope.numbers["dt"] = self._step / SECOND if isinstance(self._step, int) else 1.0
         self._defined: dict[str, str] = {}
         self._variables: dict[str, Variable] = {}
         self._constants: dict[str, Value] = {}
+        self._known: dict[Name, Value] = {}
+        self._outcomes: dict[str, int] = {}
         self._conditionals = ConditionalReader(document, self._scope)
 
     def read(self) -> Model:
@@ -81,9 +94,13 @@ class _ModelReader:
         declared = {name: self._declare(name, section) for name, section in self._section.variables.items()}
         if not declared and not self._document.problems:
             self._document.complain(("variables",), "a model needs at least one variable.")
-        decision = self._read_decision()
+        self._declare_decisions()
         pairs = [self._read_distributions(name, variables) for name, variables in declared.items() if variables]
         first, later = ([found for pair in pairs if (found := pair[when])] for when in (0, 1))
+        in_order, order = self._in_order(later), list(self._section.decisions)
+        self._outcomes = outcomes = find_outcomes(in_order, order)
+        self._document.problems += misplaced(first, later, order, outcomes)
+        reader = DecisionReader(self._document, self._scope, self._section, self._variables, outcomes, self._known)
         utilities = self._read_utilities()
         model = Model(
             name=self._section.name or Path(self._document.file).stem,
@@ -91,13 +108,17 @@ class _ModelReader:
             variables=self._variables,
             constants=self._constants,
             first=self._in_order(first),
-            later=self._in_order(later),
-            decision=decision,
-            utilities=utilities,
+            later=in_order,
+            decisions=reader.decisions(),
+            outcomes=outcomes,
+            utilities=tuple(found for found, share in utilities.items() if share is None),
+            running_costs={found: share for found, share in utilities.items() if share is not None},
+            checks=reader.checks(),
             forecasts=self._read_forecasts(),
             inference=self._read_inference(),
             publish=self._read_publish(),
             place=self._document.place(()),
+            digest=hashlib.sha256(json.dumps(self._document.data).encode()).hexdigest(),
         )
         self._document.problems += [problem for _, problem in unmet(model, [*first, *later, *utilities])]
         return model
@@ -123,13 +144,12 @@ class _ModelReader:
         self._defined[name] = what
 
     def _read_constants(self) -> None:
-        known: dict[Name, Value] = {}
         for name, text in self._section.constants.items():
             self._scope.broken.add(name)
             with self._document.checking(("constants", name)):
                 self._define(name, "a constant")
                 value = replace(self._scope, broken=self._scope.broken - {name}).number(text)
-                known[Name(name)] = number = substitute(value, known)
+                self._known[Name(name)] = number = substitute(value, self._known)
                 if isinstance(number, Term) or not math.isfinite(number):
                     raise ValueError(f"this comes to {number}, not a usable number.")
                 self._constants[name], self._scope.numbers[name] = value, Name(name)
@@ -150,20 +170,23 @@ class _ModelReader:
         self._scope.broken |= set(names) - self._variables.keys()
         return []
 
-    def _read_decision(self) -> Decision | None:
-        decision = None
+    def _declare_decisions(self) -> None:
         for name, section in self._section.decisions.items():
-            with self._document.checking(("decisions", name)):
+            with self._document.checking(keys := ("decisions", name)):
                 self._scope.broken.add(name)
-                if decision:
-                    raise ValueError("more than one decision is not supported by this version of beliefd.")
+                if keys in self._damaged:
+                    continue
                 self._define(name, "a decision")
-                decision = Decision(name, distinct(section.options, "options"))
-                self._scope.states[name] = decision.options
+                options = options_of(section)
+                if not options:
+                    setting = VariableSection(
+                        input=True, range=section.range, default=section.default, unit=section.unit
+                    )
+                    (self._variables[name],) = read_variables([name], setting, self._document.place(keys))
+                self._scope.states[name] = options
                 self._scope.broken.remove(name)
                 if not self._section.utilities and not self._damaged:
                     raise ValueError('nothing says which option is better. Add "utilities".')
-        return decision
 
     def _read_distributions(self, name: str, variables: list[Variable]) -> list[Conditional | None]:
         """In the first slice, and in the later ones."""
@@ -173,8 +196,9 @@ class _ModelReader:
             return [None, None]
         with self._document.checking(keys):
             later = self._checked(self._conditionals.distribution(section, variables, keys), first=False)
-            past = [parent for parent in later.names if parent.prev]
-            if past and section.initial is None:
+            past = [parent for parent in later.names if parent.prev and parent.name not in self._section.decisions]
+            is_outcome = any(parent.name in self._section.decisions and not parent.prev for parent in later.names)
+            if past and section.initial is None and not is_outcome:
                 raise ValueError(f'it depends on {past[0]}, so it needs "initial": its distribution at the start.')
         with self._document.checking((*keys, "initial")):
             if section.initial is not None:
@@ -197,16 +221,17 @@ class _ModelReader:
 
     def _checked(self, conditional: Conditional, first: bool) -> Conditional:
         for parent in conditional.names:
-            if parent.name in self._section.decisions:
-                raise conditional.place.error(f"depending on {parent} is not supported by this version of beliefd.")
             if parent.prev and first:
                 raise conditional.place.error(f"it cannot depend on {parent}: the first slice has none before it.")
             if parent.prev and self._step is None:
                 raise conditional.place.error(f'it depends on {parent}, so the model needs a "step", like 10s.')
         return conditional
 
-    def _read_utilities(self) -> tuple[Conditional, ...]:
-        utilities = []
+    def _read_utilities(self) -> dict[Conditional, float | None]:
+        """With the share of a running cost that one slice brings."""
+        utilities = {}
+        delay = {} if "delay" in self._defined else {"delay": DELAY}
+        reader = ConditionalReader(self._document, replace(self._scope, numbers=self._scope.numbers | delay))
         for name, section in self._section.utilities.items():
             keys = ("utilities", name)
             with self._document.checking(keys):
@@ -214,14 +239,11 @@ class _ModelReader:
                     continue
                 if not self._section.decisions and not self._damaged:
                     raise ValueError('a utility needs a decision to weigh. Add "decisions".')
-                utility = self._conditionals.utility(section, keys)
+                utility = reader.utility(section, keys)
                 if past := [parent for parent in utility.names if parent.prev]:
                     raise ValueError(f"a utility cannot depend on {past[0]}. Copy it to a variable with `equals`.")
-                if section.per is None:
-                    utilities.append(utility)
-                elif self._scope.timed:
-                    parse_duration(section.per)
-        return tuple(utilities)
+                utilities[utility] = None if section.per is None else 1 / read_span(section.per, self._scope, '"per"')
+        return utilities
 
     def _read_forecasts(self) -> tuple[Forecast, ...]:
         forecasts = []
@@ -230,7 +252,8 @@ class _ModelReader:
                 if self._step is None:
                     raise ValueError('a forecast needs time to pass. Give the model a "step", like 10s.')
                 self._define(name, "a forecast")
-                forecasts.append(read_forecast(name, section, self._document, self._scope, self._section.decisions))
+                unfiltered = {*self._section.decisions, *self._outcomes}
+                forecasts.append(read_forecast(name, section, self._document, self._scope, unfiltered))
         return tuple(forecasts)
 
     def _read_inference(self) -> Inference:
@@ -251,8 +274,9 @@ class _ModelReader:
                 sections = self._section.variables
                 groups = [(sections[n].components if n in sections else None) or [n] for n in self._section.publish]
                 names = [name for group in groups for name in group if name not in self._scope.broken]
-                return published(names, self._variables)
-        return tuple(name for name, variable in self._variables.items() if variable.role is Role.HIDDEN)
+                return published(names, self._variables, self._outcomes)
+        hidden = (name for name, variable in self._variables.items() if variable.role is Role.HIDDEN)
+        return tuple(name for name in hidden if name not in self._outcomes)
 
     def _in_order(self, conditionals: list[Conditional]) -> tuple[Conditional, ...]:
         makers = {child: index for index, found in enumerate(conditionals) for child in found.children}

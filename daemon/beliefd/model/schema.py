@@ -10,6 +10,7 @@ from beliefd.files.schema import SCALAR_SCHEMA, Names, Section, Text
 Nested = Annotated[Any, WithJsonSchema({"type": ["object", "array", *SCALAR_SCHEMA["type"]]})]
 CombineName = Literal["latest", "mean", "min", "max", "sum", "count", "fraction"]
 MethodName = Literal["auto", "exact", "junction_tree", "boyen_koller", "kalman", "switching", "unscented", "particles"]
+PlannerName = Literal["auto", "pbvi", "pegasus", "q_learning"]
 
 
 class Distribution(Section):
@@ -63,10 +64,35 @@ class VariableSection(Distribution):
 
 
 class DecisionSection(Section):
-    unsupported = ("delays", "knows", "resets", "margin", "pending", "discount")
-
-    options: list[Text]
+    options: list[Text] | None = None
     """What can be done. The first is "do nothing", and wins a tie."""
+    range: tuple[float, float] | None = None
+    """In place of `options`: the decision sets a number in [lowest, highest]."""
+    default: Nested = None
+    """That number, until it is first reported: 0, unless given."""
+    unit: Text = ""
+    knows: Names = Field(default_factory=list)
+    """The variables that will have been found out by the time it is taken."""
+    delays: Names = Field(default_factory=list)
+    """The waits for which to give the expected cost of delay."""
+    resets: dict[str, Names] = Field(default_factory=dict)
+    """`{option: [variable]}`: doing the option draws these from `initial` again."""
+    margin: Text | None = None
+    """Published advice changes only for a gain above this. Worked out from the utilities, unless given."""
+    pending: dict[str, Text] = Field(default_factory=dict)
+    """`{option: duration}`: once done, the option is not advised again for so long."""
+    discount: Text | None = None
+    """Makes it a choice in every slice: a factor per slice, or a duration to look ahead."""
+    planner: PlannerName = "auto"
+    """Overrides the choice of how to plan ahead."""
+    description: Text = ""
+
+
+class CheckSection(Section):
+    cost: Text | None = None
+    """What it costs to find the variable out."""
+    repair: Text | None = None
+    """What it costs to put it back in its first state. This makes it a suspect for the troubleshooter."""
     description: Text = ""
 
 
@@ -78,7 +104,7 @@ class UtilitySection(Section):
     equals: Nested = None
     """One expression, in place of a table."""
     per: Text | None = None
-    """Makes it a running cost, which is no part of the expected utility of acting now."""
+    """Makes it a running cost, which counts only while waiting and under `discount`."""
     description: Text = ""
 
 
@@ -104,7 +130,7 @@ class InferenceSection(Section):
 
 
 class ModelSection(Section):
-    """A beliefd model: a dynamic Bayesian network, and a decision on top of it."""
+    """A beliefd model: a dynamic Bayesian network, and the decisions on top of it."""
 
     unsupported = ("alarms", "factors")
 
@@ -118,6 +144,8 @@ class ModelSection(Section):
     decisions: dict[str, DecisionSection] = Field(default_factory=dict)
     utilities: dict[str, UtilitySection] = Field(default_factory=dict)
     """They add up. The option with the highest expected sum is advised."""
+    checks: dict[str, CheckSection] = Field(default_factory=dict)
+    """What a person can find out or repair, by variable."""
     forecasts: dict[str, ForecastSection] = Field(default_factory=dict)
     """Each publishes the time until something happens."""
     inference: InferenceSection = InferenceSection()

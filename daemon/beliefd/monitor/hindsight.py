@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefd.decision.assessment import belief_questions
 from beliefd.decision.best import best_options
-from beliefd.decision.utility import expected_utilities
 from beliefd.inference.choose import plan_engine
 from beliefd.inference.job import Purpose
+from beliefd.inference.questions import belief_questions
 from beliefd.inference.smoothing import Runs, look_back
 from beliefd.monitor.monitor import Monitor, Outcome
 from beliefd.monitor.replay import joined, replay
@@ -19,14 +18,14 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 def replay_in_hindsight(monitor: Monitor, history: Readings, smooth: bool, most_likely: bool) -> Iterator[Outcome]:
-    """The log-likelihoods and forecasts stay as they were at the time. Raises `ValueError` before the first outcome."""
+    """Only beliefs and expected utilities are revised. Raises `ValueError` before the first outcome."""
     outcomes = list(replay(monitor, history, with_readings=True))
     if not outcomes:
         return iter(())
-    whole, width = joined(outcomes), monitor.assessment.utilities.stop
+    whole, width = joined(outcomes), monitor.assessment.width
     order = np.lexsort((whole.updates["slice"], whole.updates["asset"]))
     owners, back = whole.updates["asset"][order], np.argsort(order)
-    starts = (np.diff(owners, prepend=-1) != 0) | (monitor.model.step is None)
+    starts = np.diff(owners, prepend=-1) != 0
     runs = Runs(owners, whole.updates["slice"][order], whole.figures[order, width:], starts, *monitor.by_asset)
     whole = whole._replace(figures=whole.figures[:, :width])
     if smooth:
@@ -38,14 +37,15 @@ def replay_in_hindsight(monitor: Monitor, history: Readings, smooth: bool, most_
 
 
 def _smooth(monitor: Monitor, outcome: Outcome, runs: Runs, order: NDArray[np.int64]) -> None:
-    assessment, network = monitor.assessment, monitor.assessment.network
-    beliefs = [question for name in assessment.beliefs for question in belief_questions(network, name)]
-    answers = look_back(plan_engine(network, beliefs + expected_utilities(network), Purpose.SMOOTH), runs)
-    outcome.figures[order, : len(beliefs)] = answers[:, : len(beliefs)]
-    outcome.figures[order, assessment.utilities] = answers[:, len(beliefs) :]
-    best = np.zeros(len(order), np.int64)
-    best_options(answers, len(beliefs), best)
-    outcome.updates["best"][order] = best
+    assessment = monitor.assessment
+    spans = [*assessment.beliefs.values(), *(found.utilities for found in assessment.decisions)]
+    columns = [column for span in spans for column in range(span.start, span.stop)]
+    engine = plan_engine(assessment.network, [assessment.questions[column] for column in columns], Purpose.SMOOTH)
+    outcome.figures[order[:, None], columns] = look_back(engine, runs)
+    for stage, found in enumerate(assessment.decisions if monitor.model.choices else ()):
+        rows = np.flatnonzero(outcome.updates["decision"] == stage)
+        best_options(outcome.figures[rows, found.utilities], best := np.zeros(len(rows), np.int64))
+        outcome.updates["best"][rows] = best
 
 
 def _best_path(monitor: Monitor, runs: Runs) -> NDArray[np.int64]:

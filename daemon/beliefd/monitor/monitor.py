@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from beliefd.compiled.kernel import specialise
 from beliefd.compiled.record import Structured
 from beliefd.decision.assessment import Assessment, plan_assessment
+from beliefd.decision.planning.choose import make_plan, needs_plan
 from beliefd.inference.stretches import Stretches
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name
 from beliefd.monitor import pages
 from beliefd.monitor.adviser import Adviser, review
 from beliefd.monitor.budget import Budget
+from beliefd.monitor.pending import Pending
 from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
+from beliefd.monitor.reasons import Reasons
 from beliefd.monitor.repeats import Repeats
 from beliefd.monitor.seen import ENTRY, Seen
 from beliefd.monitor.settings import Settings
@@ -60,8 +63,9 @@ class Outcome(NamedTuple):
 
 def assess(model: Model, settings: Settings) -> Assessment:
     """Plans a monitor's engine, without compiling it."""
-    network = lower(model, list(settings.constants), settings.findings)
-    return plan_assessment(network, model.publish if settings.publish is None else settings.publish)
+    network = lower(model, list(settings.constants), settings.statements)
+    plan = settings.plan or (make_plan(model) if needs_plan(model) else None)
+    return plan_assessment(network, model.publish if settings.publish is None else settings.publish, plan)
 
 
 class Monitor:
@@ -75,17 +79,11 @@ class Monitor:
         self._waiting: Readings | None = None
         self._dropped: list[Dropped] = []
         self._views: dict[int, Outcome] = {}  # making one costs as much as filtering a message
-        widest = _MOST_FIGURES // (self.assessment.utilities.stop + len(self.assessment.network.readings))
+        widest = _MOST_FIGURES // (self.assessment.width + len(self.assessment.network.readings))
         self.tick_size = MAX_UPDATES if settings.live else max(MAX_UPDATES, min(widest, _MOST_IN_A_REPLAY))
         self._timeline = timeline = _empty_timeline(self.assessment, settings, self.tick_size)
         self._batch, self._updates = timeline.window.batch, timeline.updates
-        self._adviser = Adviser(
-            batch=self._batch,
-            updates=self._updates,
-            first_utility=self.assessment.utilities.start,
-            advised=np.zeros(0, np.int64),
-            latest=Updates.empty(0, self._updates.figures.shape[1], self._updates.silent.shape[1]),
-        )
+        self._adviser = Adviser.of(self.assessment, self._batch, self._updates, timeline.pending)
         self._capacity = self._messages_until_tidying = 0
         self._keyed = 0 if self.assessment.engine.draws else sys.maxsize  # assets whose draws have a key
         self._make_room(0)
@@ -94,6 +92,7 @@ class Monitor:
         self._place = specialise(place, timeline, self.nothing.messages, np.zeros((2, 2)))
         self._review = specialise(review, self._adviser)
         self._forecast_overdue = specialise(forecast_overdue, timeline, 0, 0) if settings.live else None
+        self._reasons = Reasons(self.assessment, timeline) if settings.live and model.decisions else None
 
     def tick(self, readings: Readings, now: int) -> Outcome:
         """Take in what has arrived and say what follows from it."""
@@ -128,6 +127,11 @@ class Monitor:
             )
         return self._views[count]._replace(dropped=self._dropped) if self._dropped else self._views[count]
 
+    def why(self, update: np.void) -> dict[str, Any]:
+        """The reasons for the advice in an asset's newest update."""
+        self._reasons = self._reasons or Reasons(self.assessment, self._timeline)
+        return self._reasons.of(update)
+
     @property
     def is_behind(self) -> bool:
         """Whether messages were put off, so that the next tick should come at once."""
@@ -149,9 +153,10 @@ class Monitor:
         return readings
 
     @property
-    def advised(self) -> NDArray[np.int64]:
-        """By asset: 0 until its first update."""
-        return self._adviser.advised[: len(self.assets)]
+    def advised(self) -> NDArray[np.bool_]:
+        """By asset: whether it has had an update."""
+        given: NDArray[np.bool_] = self._adviser.standing["is_given"][: len(self.assets)]
+        return given
 
     def latest(self, assets: NDArray[np.int64]) -> Outcome:
         """The last update of each of these assets, which must have had one. Only a live monitor keeps them."""
@@ -196,7 +201,8 @@ class Monitor:
             pages.grow(timeline.budget, capacity, "served_in")
             pages.grow(timeline.pulse, capacity, "rhythms")
             timeline.window.make_room(capacity)
-            pages.grow(self._adviser, capacity, "advised")
+            pages.grow(timeline.pending, capacity, "ends")
+            pages.grow(self._adviser, capacity, "standing", "settings")
             if self.settings.live:
                 pages.grow(self._adviser.latest, capacity, "entries", "figures", "conflict", "silent")
             self._batch.constants = self._constants(capacity)
@@ -224,29 +230,30 @@ class Monitor:
 
 
 def _empty_timeline(assessment: Assessment, settings: Settings, tick_size: int) -> Timeline:
-    network, engine = assessment.network, assessment.engine
-    step, width = network.model.step if isinstance(network.model.step, int) else 0, len(network.readings)
+    network, engine, model = assessment.network, assessment.engine, assessment.network.model
+    step, width = model.step if isinstance(model.step, int) else 0, len(network.readings)
     sources = Sources.of(network, settings.sources)
     # A row for each held slice: back to a checkpoint, across the longest gap left whole, and on to the newest.
     headroom = 4 * (settings.lateness + 2) + LONGEST_HELD_RUN
-    window = Window.empty(
-        engine, settings.lateness, tick_size + 2 * headroom, bool(sources.combine.any()), bool(sources.hold.any())
-    )
-    if network.model.step is None:  # its slices are not times, so a reading does not insist by lasting
+    stands = [model.step is None and name not in (*model.choices, *model.outcomes) for name in network.statements]
+    combines, holds = bool(sources.combine.any()), bool(sources.hold.any())
+    window = Window.empty(engine, settings.lateness, tick_size + 2 * headroom, combines, holds, np.array(stands, bool))
+    if model.step is None:  # its slices are not times, so a reading does not insist by lasting
         window.batch.carried = np.zeros(window.rows.shape, bool)
     return Timeline(
         step=step,
-        static=network.model.step is None,
+        static=model.step is None,
         live=settings.live,
         headroom=headroom,
         sources=sources,
         window=window,
-        pulse=Pulse.empty(width, step, sources, settings),
+        pulse=Pulse.empty(len(model.reading_names), step, sources, settings),
         seen=Seen(table=np.zeros(0, ENTRY), count=0, limit=0, serial=0),
         updates=Updates.empty(tick_size, window.batch.answers.shape[1], width),
         assets=np.zeros(0, ASSET),
-        presets=Presets.empty(width),
+        presets=Presets.empty(len(model.reading_names)),
         repeats=Repeats.empty([source.ignore_repeats for source in settings.sources], width),
+        pending=Pending.of(network),
         budget=Budget.of(engine),
         tick=0,
         verdicts=np.zeros(tick_size, np.int64),

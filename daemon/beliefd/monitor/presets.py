@@ -24,7 +24,7 @@ class Presets(Record):
     @kernel
     def keep(self, asset: int, sources: Sources, source: int, values: Floats2, row: int) -> None:
         """Those of a message's values that are inputs or held."""
-        for column in range(values.shape[1]):
+        for column in range(self.values.shape[1]):
             value, hold = values[row, column], sources.hold[source, column]
             if (sources.is_input[column] or hold) and not math.isnan(value):
                 is_share = sources.combine[source, column] == Combine.FRACTION.value
@@ -42,7 +42,7 @@ class Presets(Record):
     def settle(self, asset: int, window: Window, slot: int, values: Floats2, row: int) -> None:
         """A message has gone into the newest slice. A preset yields to it, fills a lack, or goes on waiting."""
         self.waiting[asset] = False
-        for column in range(values.shape[1]):
+        for column in range(self.values.shape[1]):
             if self.holds[asset, column] and math.isnan(window.values[slot, column]):
                 window.preset(slot, column, self.values[asset, column], self.holds[asset, column] - 1)
             elif self.holds[asset, column] and math.isnan(values[row, column]):

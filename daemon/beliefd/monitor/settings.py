@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.decision.planning.plan import Plan
 from beliefd.readings.columns import Source
 
 DEFAULT_LATENESS = 16
@@ -19,7 +20,8 @@ class Settings:
     lateness: int = DEFAULT_LATENESS  # slices
     stale_after: int | None = None  # µs; None to go by each asset's usual interval
     publish: tuple[str, ...] | None = None  # None for the model's choice
-    findings: tuple[str, ...] = ()  # hidden variables that have a column of readings too
+    statements: tuple[str, ...] = ()  # the decisions and hidden variables that have a column of readings too
+    plan: Plan | None = None  # for a model that looks ahead; solved afresh if it is not given
     max_assets: int = DEFAULT_MAX_ASSETS
     listed: tuple[str, ...] = ()  # assets that are known before they speak
     constants: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # a value for each listed asset

@@ -20,7 +20,7 @@ class Sources(Record):
     @classmethod
     def of(cls, network: Network, sources: Sequence[Source]) -> "Sources":
         step = network.model.step
-        variables = [network.model.variables[name] for name in network.readings]
+        variables = [network.model.variables[name] for name in network.model.reading_names]
         is_input = np.array([variable.role is Role.INPUT for variable in variables], bool)
         combine = [
             [source.combine.get(variable.name, variable.combine) for variable in variables] for source in sources

@@ -13,6 +13,7 @@ import numpy as np
 from beliefd.compiled.kernel import entry, inline, kernel
 from beliefd.compiled.record import Counter, Floats2, Ints, Record, Structured, array_of
 from beliefd.monitor.budget import Budget
+from beliefd.monitor.pending import Pending
 from beliefd.monitor.presets import Presets
 from beliefd.monitor.pulse import Pulse
 from beliefd.monitor.repeats import Repeats
@@ -63,6 +64,7 @@ class Timeline(Record):
     updates: Updates
     presets: Presets
     repeats: Repeats
+    pending: Pending
     budget: Budget
     assets: Annotated[Structured, array_of(ASSET)]
     # This tick:
@@ -195,7 +197,12 @@ class Timeline(Record):
     def _merge(self, asset: int, position: int, source: int, time: int, values: Floats2, row: int) -> None:
         window, sources, slot = self.window, self.sources, self.window.slot(asset, position)
         stamps, stamp_row = window.stamps, window.stamp_row(asset, window.slices[slot])
-        for column in range(values.shape[1]):
+        width = window.values.shape[1]
+        for column in range(width, values.shape[1]):
+            if self.repeats.is_new(asset, source, column, values[row, column]):
+                window.state(slot, column - width, 1 + int(values[row, column]))
+                self.pending.note(asset, column, values[row, column], self._clock(asset, window.slices[slot]))
+        for column in range(width):
             value = values[row, column]
             if self.static and position and stamps[stamp_row, column] == NO_TIME:
                 before = window.slices[window.slot(asset, position - 1)]
@@ -222,7 +229,7 @@ class Timeline(Record):
     @inline
     def _note_life(self, message: Any, values: Floats2, row: int) -> None:
         asset, arrival, pulse, alive = message["asset"], message["arrival"], self.pulse, False
-        for column in range(values.shape[1]):
+        for column in range(len(self.sources.is_input)):  # what a person states is no sign of life
             if not math.isnan(values[row, column]):
                 alive = True
                 if not self.sources.is_input[column]:
@@ -244,14 +251,20 @@ class Timeline(Record):
         """The batch's last row is to be reported."""
         updates, state = self.updates, self.assets[asset]
         update, troubled = updates.entries[updates.count], False
-        for column in range(updates.silent.shape[1]):
+        for column in range(len(self.sources.is_input)):
             silent = not state["stale"] and self.pulse.is_silent(asset, column, now)
             updates.silent[updates.count, column] = silent
             troubled |= silent
         update["asset"], update["slice"], update["arrival"] = asset, slice_number, arrival
         update["time"] = slice_number * self.step if clocked else state["time"]
         update["stale"], update["troubled"], update["row"] = (state["stale"], troubled, self.window.batch.count - 1)
+        update["barred"] = self.pending.barred(asset, self._clock(asset, slice_number))
         updates.count += 1
+
+    @inline
+    def _clock(self, asset: int, slice_number: int) -> int:
+        time: int = self.assets[asset]["time"]
+        return time // SECOND if self.static and time != NO_TIME else slice_number
 
 
 @entry

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -14,18 +14,39 @@ UPDATE = np.dtype(
         ("time", np.int64),  # NO_TIME if the readings have none
         ("slice", np.int64),
         ("arrival", np.int64),  # of the message behind it; NO_TIME for a forecast
-        ("stale", np.bool_),
+        ("row", np.int64),  # in the engine's batch
+        ("barred", np.uint32),  # see `Pending`
         ("troubled", np.bool_),  # whether a reading is in conflict or a sensor silent
         ("new_advice", np.bool_),
-        ("best", np.int32),
-        ("row", np.int64),  # in the engine's batch
+        ("needs_reasons", np.bool_),  # whether that advice is more than an opening "do nothing"
+        ("unused", np.bool_),
+        # Its `Form`:
+        ("stale", np.bool_),
+        ("acts_later", np.bool_),  # whether the advice is to do nothing now, but something at a later decision
+        ("decision", np.int16),  # the open one
+        ("best", np.int16),
+        ("advice", np.int16),
     ],
     align=True,
 )
 
 
-# The updates as tuples of their fields, in a third of the time of `tolist`.
-each_update: Callable[[Any], Iterator[tuple[Any, ...]]] = struct.Struct("4q3?iq").iter_unpack
+class Form(NamedTuple):
+    """All that a report says beside its numbers."""
+
+    stale: bool
+    acts_later: bool
+    decision: int
+    best: int
+    advice: int
+
+
+def form_of(packed: int) -> Form:
+    return Form(*struct.unpack("2?3h", struct.pack("q", packed)))
+
+
+# (asset, time, slice, arrival, troubled, new_advice, the form packed), in a third of the time of `tolist`.
+each_update: Callable[[Any], Iterator[tuple[Any, ...]]] = struct.Struct("4q12x2?2xq").iter_unpack
 
 
 class Updates(Record):

@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beliefd.compiled.kernel import inline, kernel
-from beliefd.compiled.record import Floats2, Ints, Ints2, Record, Structured, array_of
+from beliefd.compiled.record import Flags, Floats2, Ints, Ints2, Record, Structured, array_of
 from beliefd.inference.batch import NOWHERE, Batch
 from beliefd.inference.engine import Engine
 from beliefd.monitor import pages
@@ -71,14 +71,18 @@ class Window(Record):
     values: Floats2
     counts: Ints2
     holds: Annotated[Structured, array_of(HOLD, 2)]
+    # Statements are rare, so they are kept small, in pages that take no memory until one is made. Each is 0 for none,
+    # or 1 + the state; negated if it only stands from an earlier slice.
+    statements: Annotated[NDArray[np.int16], array_of(np.int16, 2)]
+    stands: Flags  # by statement: whether it holds until it is replaced
     stamps: Ints2  # of each reading's latest; only for the slices that can change, and one more
     # The work for the engine:
     batch: Batch
     rows: Floats2
 
     @classmethod
-    def empty(cls, engine: Engine, lateness: int, rows: int, combines: bool, holds: bool) -> "Window":
-        width = engine.reading_count
+    def empty(cls, engine: Engine, lateness: int, rows: int, combines: bool, holds: bool, stands: Flags) -> "Window":
+        width = engine.reading_count - len(stands)
         return cls(
             lateness=lateness,
             spacing=_spacing(lateness),
@@ -92,13 +96,15 @@ class Window(Record):
             stamps=np.zeros((0, width), np.int64),
             counts=np.zeros((0, width * combines), np.int64),
             holds=np.zeros((0, width * holds), HOLD),
+            statements=np.zeros((0, len(stands)), np.int16),
+            stands=stands,
             batch=engine.batch(rows),
-            rows=np.zeros((rows, width)),
+            rows=np.zeros((rows, engine.reading_count)),
         )
 
     def make_room(self, assets: int) -> None:
         pages.grow(self, assets, "rings")
-        pages.grow(self, assets * (self.length + 1), "slices", "homes", "values", "counts", "holds")
+        pages.grow(self, assets * (self.length + 1), "slices", "homes", "values", "counts", "holds", "statements")
         pages.grow(self, assets * (self.lateness + 2), "stamps")
         pages.grow(self.batch, assets * self.beliefs, "pool")
 
@@ -193,6 +199,13 @@ class Window(Record):
             self.counts[slot, column] = 0
         for column in range(self.holds.shape[1]):
             self.holds[slot, column]["own_for"] = 0
+        for column in range(len(self.stands)):
+            self.state(slot, column, 0)
+
+    @inline
+    def state(self, slot: int, column: int, statement: int) -> None:
+        if self.statements[slot, column] != statement:
+            self.statements[slot, column] = statement
 
     @kernel
     def _move(self, source: int, target: int) -> None:
@@ -203,6 +216,8 @@ class Window(Record):
             self.counts[target, column] = self.counts[source, column]
         for column in range(self.holds.shape[1]):
             self.holds[target, column] = self.holds[source, column]
+        for column in range(len(self.stands)):
+            self.state(target, column, self.statements[source, column])
 
     @inline
     def merge(self, slot: int, stamp_row: int, column: int, value: float, time: int, combine: int, hold: int) -> None:
@@ -250,16 +265,22 @@ class Window(Record):
     @kernel
     def compute(self, asset: int, source: int, target: int, gap: int) -> None:
         """Ask for the belief of slot `target` from that of slot `source`, which is `gap` slices earlier."""
-        holds, rows = self.holds, self.rows
+        holds, rows, width = self.holds, self.rows, self.values.shape[1]
         held = 0 if source == NOWHERE else min(self.standing_for(source), gap - 1)
         for passed in range(1, held + 1):
             row = self._add_row(asset, source if passed == 1 else target, target, 1)
             for column in range(holds.shape[1]):
                 hold = holds[source, column]
                 rows[row, column] = hold["value"] if hold["left"] >= passed else math.nan
+            rows[row, width:] = math.nan
         row = self._add_row(asset, target if held else source, target, gap - held)
-        for column in range(rows.shape[1]):
+        for column in range(width):
             rows[row, column] = self.values[target, column]
+        for column in range(len(self.stands)):
+            if self.stands[column] and self.statements[target, column] <= 0 and source != NOWHERE:
+                self.state(target, column, -abs(self.statements[source, column]))
+            statement = abs(self.statements[target, column])
+            rows[row, width + column] = statement - 1.0 if statement else math.nan
         for column in range(holds.shape[1]):
             hold = holds[target, column]
             if self.batch.carried.shape[1]:

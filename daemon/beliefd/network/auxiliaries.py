@@ -10,7 +10,7 @@ from beliefd.network.network import Node
 class Auxiliaries:
     def __init__(self, model: Model) -> None:
         self.sizes: dict[str, int] = {}
-        self._taken = {*model.variables, *model.constants, *([model.decision.name] if model.decision else [])}
+        self._taken = {*model.variables, *model.constants, *model.choices}
         self._names: dict[tuple[str, Name | None], str] = {}
 
     def component(self, child: str, size: int) -> str:

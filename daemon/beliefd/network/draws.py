@@ -1,18 +1,18 @@
 """A draw from any node."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from beliefd.model.terms import Name, Value, choose_leaf, substitute_each
 from beliefd.network import normal, table
-from beliefd.network.network import DRAW, Network, Node, Slice
+from beliefd.network.network import DRAW, Node
 from beliefd.network.noise import Noise
 
 
-def draw(network: Network, node: Node) -> dict[Name, Value]:
+def draw(node: Node) -> dict[Name, Value]:
     """The children in terms of `Stream` and the names that the node depends on. A state is its index."""
     child = node.children[0]
     noise = Noise(child)
-    if network.states(child):
+    if node.kind == "table":
         return {Name(child): table.draw(choose_leaf(node.parents, node.leaves), noise.uniform(0))}
     if node.kind == "density":
         return {Name(child): choose_leaf(node.parents, node.leaves[..., DRAW]).item()}
@@ -22,10 +22,10 @@ def draw(network: Network, node: Node) -> dict[Name, Value]:
     )
 
 
-def draw_slice(network: Network, part: Slice, known: Mapping[Name, Value]) -> dict[Name, Value]:
+def draw_slice(nodes: Iterable[Node], known: Mapping[Name, Value]) -> dict[Name, Value]:
     """`known`, and every node's children with their parents' draws put in."""
     drawn = dict(known)
-    for node in part.nodes:
-        values = draw(network, node)
+    for node in nodes:
+        values = draw(node)
         drawn |= zip(values, substitute_each(values.values(), drawn), strict=True)
     return drawn

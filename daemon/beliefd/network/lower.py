@@ -14,30 +14,46 @@ from beliefd.network import mean_time_to, mixture, noisy_max, softmax, table
 from beliefd.network.auxiliaries import Auxiliaries
 from beliefd.network.families import densities
 from beliefd.network.network import Network, Node, Slice
+from beliefd.network.registers import registers
+from beliefd.network.resets import reset_conditions, with_resets
+from beliefd.network.statements import filtered_outcomes, open_to_findings, standing_evidence
 
 
-def lower(model: Model, own: Sequence[str] = (), findings: Sequence[str] = ()) -> Network:
-    """`own` are the constants that differ between assets; `findings`, hidden variables that may be read."""
-    known = model.known(own)
-    sizes = {
-        name: len(variable.states)
-        for name, variable in model.variables.items()
-        if model.is_uncertain(Name(name)) and Name(name) not in known
-    }
-    first, later, sizes = _Speller(model, known, sizes).slices()
+def lower(model: Model, own: Sequence[str] = (), statements: Sequence[str] = ()) -> Network:
+    """`own` are the constants that differ between assets; `statements`, the decisions and findings that may be read."""
+    known, readings = model.known(own), (*model.reading_names, *statements)
+    speller = _Speller(model, known)
+    sizes, outcomes = speller.sizes, speller.outcomes()
+    first, later = speller.slices(statements)
+    filtered = filtered_outcomes(model, list(outcomes), readings, sizes)
+    if model.step is None:
+        filtered += [standing_evidence(node) for node in filtered if node.children[0] in statements]
     valid_first, valid_later = (_valid(model, part, known, sizes) for part in (model.first, model.later))
     # An input goes on being held, so it must also suit the slices that follow.
-    held = substitute(valid_later, model.held_inputs)
+    held = substitute(valid_later, model.at_rest)
     slices = [
-        Slice(nodes, valid if valid == held else valid * held)
+        Slice((*nodes, *filtered), valid if valid == held else valid * held)
         for nodes, valid in ((first, valid_first), (later, valid_later))
     ]
-    return Network(model, (*model.reading_names, *findings), tuple(own), known, sizes, *slices)
+    children = dict.fromkeys(child for node in slices[1].nodes for child in node.children)
+    named = {name.name for part in slices for node in part.nodes for name in node.names}
+    return Network(
+        model=model,
+        readings=readings,
+        own=tuple(own),
+        known=known,
+        sizes={name: sizes.get(name, 1) for name in (*sizes, *children) if name in children},
+        first=slices[0],
+        later=slices[1],
+        outcomes=outcomes,
+        registers=registers(model, readings, named),
+    )
 
 
 def _valid(model: Model, conditionals: Sequence[Conditional], known: dict[Name, Value], sizes: dict[str, int]) -> Value:
     """Requirements that no input enters were settled when the model and its constants were read."""
     cases: dict[Value, None] = {}
+    sizes = sizes | {name: len(options) for name, options in model.choices.items()}
     for requirement in (requirement for found in conditionals for requirement in found.requirements):
         holds = condition_of(model, requirement, known) if model.inputs else 1.0
         if any(name.name in model.inputs for name in names_in([holds])):
@@ -49,24 +65,52 @@ def _valid(model: Model, conditionals: Sequence[Conditional], known: dict[Name, 
 class _Speller:
     """Spells out each conditional as nodes."""
 
-    def __init__(self, model: Model, known: dict[Name, Value], sizes: dict[str, int]) -> None:
-        self._model, self._known, self._sizes = model, known, sizes
-        self._continuous = {name for name, size in sizes.items() if not size}
+    def __init__(self, model: Model, known: dict[Name, Value]) -> None:
+        self._model, self._known = model, known
+        # Of each variable that has a node, auxiliary ones and outcomes too:
+        self.sizes = {
+            name: len(variable.states)
+            for name, variable in model.variables.items()
+            if model.is_uncertain(Name(name)) and Name(name) not in known
+        }
+        self._continuous = {name for name, size in self.sizes.items() if not size}
         self._auxiliaries = Auxiliaries(model)
         self._conditionals = [
             found for found in dict.fromkeys((*model.first, *model.later)) if Name(found.children[0]) not in known
         ]
+        self._spelled = {found: [*map(self._settled, self._nodes(found))] for found in self._conditionals}
+        self.sizes |= self._auxiliaries.sizes
 
-    def slices(self) -> tuple[tuple[Node, ...], tuple[Node, ...], dict[str, int]]:
-        """The nodes of the first slice and of the later ones, and the sizes with the auxiliary variables'."""
-        spelled = {found: self._nodes(found) for found in self._conditionals}
-        sizes = self._sizes | self._auxiliaries.sizes
-        nodes = {found: [self._settled(node).given(sizes) for node in chain] for found, chain in spelled.items()}
+    def outcomes(self) -> dict[Node, int]:
+        """With the position of the last decision that each depends on."""
+        model = self._model
+        return {
+            node.given({*self.sizes, *model.choices}): model.outcomes[found.children[0]]
+            for found in model.later
+            if found.children[0] in model.outcomes
+            for node in self._spelled[found]
+        }
+
+    def slices(self, statements: Sequence[str]) -> tuple[list[Node], list[Node]]:
+        """The nodes of the first slice and of the later ones, without the outcomes."""
+        model, idle, conditions = self._model, self._auxiliaries.idle, reset_conditions(self._model)
+        nodes = {
+            found: [node.given(self.sizes) for node in chain]
+            for found, chain in self._spelled.items()
+            if found.children[0] not in model.outcomes
+        }
         first, later = (
-            [node for found in part for node in nodes.get(found, ())] for part in (self._model.first, self._model.later)
+            [node for found in part for node in nodes.get(found, ())] for part in (model.first, model.later)
         )
-        idle = self._auxiliaries.idle
-        return (*idle(first, later), *first), (*idle(later, first), *later), sizes
+        first, later = [*idle(first, later), *first], [*idle(later, first), *later]
+        afresh = {
+            node.children[0]: (is_reset, node)
+            for found in model.first
+            for is_reset in [conditions[child] for child in found.children if child in conditions][:1]
+            for node in nodes[found]
+        }
+        initial = {node for node in first if node.children[0] in statements} - set(later)
+        return [open_to_findings(node) if node in initial else node for node in first], with_resets(later, afresh)
 
     def _nodes(self, found: Conditional) -> list[Node]:
         children, given, leaves, place = found.children, found.given, found.leaves, found.place
@@ -82,7 +126,7 @@ class _Speller:
                 return [Node("table", children, given, softmax.rows(leaves), place)]
             case "noisy_or" | "noisy_max":
                 causes = leaves.item()
-                links = [self._auxiliaries.link(child, cause, self._sizes[child]) for cause in [*causes.strengths][:-1]]
+                links = [self._auxiliaries.link(child, cause, self.sizes[child]) for cause in [*causes.strengths][:-1]]
                 return noisy_max.nodes(causes, [*links, child], place)
             case "mixture":
                 both = [other for other in self._conditionals if other.children == children and other.kind == "mixture"]

@@ -1,10 +1,10 @@
 """What engines are planned from: a model with its constants put in and its shorthand spelled out."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -54,6 +54,21 @@ class Node:
             parents.remove(parent)
         return self if leaves is self.leaves else replace(self, parents=tuple(parents), leaves=leaves)
 
+    def substituted(self, known: Mapping[Any, Value]) -> "Node":
+        return replace(self, leaves=substitute_all(self.leaves, known))
+
+    def as_factor(self) -> "Node":
+        """A table as a value for each combination of its parents and its child."""
+        return Node("value", (), (*self.parents, Name(self.children[0])), self.leaves, self.place)
+
+    def over(self, parents: Sequence[Name]) -> Values:
+        """The leaves with an axis for each of these, which has length 1 unless it is one of the node's own."""
+        count = len(self.parents)
+        leaves = self.leaves.reshape(
+            self.leaves.shape[:count] + (1,) * (len(parents) - count) + self.leaves.shape[count:]
+        )
+        return np.moveaxis(leaves, range(count), [parents.index(parent) for parent in self.parents])
+
     def tabulated(self, sizes: Mapping[str, int]) -> "Node":
         """With an axis for each discrete variable in `sizes` that it depends on, and for nothing else."""
         node = self.given(sizes)
@@ -80,7 +95,7 @@ class Slice:
 @dataclass(frozen=True)
 class Network:
     model: Model
-    readings: tuple[str, ...]  # the model's, then any findings
+    readings: tuple[str, ...]  # the model's, then any statements
     own: tuple[str, ...]  # the constants of which each asset has its own value
     known: dict[Name, Value]  # the other constants, and the variables that merely name an expression
     # Each variable that has a node, with its number of states; 0 if it is continuous. Those that the model
@@ -88,6 +103,13 @@ class Network:
     sizes: dict[str, int]
     first: Slice
     later: Slice
+    # With the position of the last decision that each depends on. The slices have only those that can be evidence.
+    outcomes: dict[Node, int]
+    registers: dict[str, Value]  # see `registers`
+
+    @property
+    def statements(self) -> tuple[str, ...]:
+        return self.readings[len(self.model.reading_names) :]
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:

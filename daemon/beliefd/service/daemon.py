@@ -24,7 +24,7 @@ class Daemon:
         self._config = config
         self.link = Link(config.broker, config.client_id, status=f"{OWN_PREFIX}status")
         self.pipelines: dict[str, Pipeline] = {}
-        for found in config.monitors:
+        for found in (found.planned() for found in config.monitors):
             log.info("%s: preparing its filter (the first start compiles it, for up to half a minute)", found.name)
             systemd.notify(f"STATUS=compiling {found.name}")
             for warning in found.warnings():

@@ -32,17 +32,18 @@ def application(pipelines: Mapping[str, Pipeline], link: Link, registry: Collect
         return web.json_response(list(pipelines))
 
     @routes.get("/api/monitors/{monitor:[^/]+}/assets")
-    @routes.get("/api/monitors/{monitor:[^/]+}/assets/{asset:.+}")
+    @routes.get("/api/monitors/{monitor:[^/]+}/{what:assets|advice}/{asset:.+}")
     async def assets(request: web.Request) -> web.Response:
-        pipeline = pipelines.get(request.match_info["monitor"])
+        pipeline, path = pipelines.get(request.match_info["monitor"]), request.match_info
         if pipeline is None:
             return web.json_response({"error": "no such monitor"}, status=404)
-        if "asset" not in request.match_info:
+        if "asset" not in path:
             return web.json_response(pipeline.monitor.assets.names)
-        report = pipeline.outbox.latest_report(request.match_info["asset"])
-        if report is None:
-            return web.json_response({"error": "no report on that asset"}, status=404)
-        return web.Response(body=report, content_type="application/json")
+        what, outbox = "report" if path["what"] == "assets" else "advice", pipeline.outbox
+        body = outbox.latest_report(path["asset"]) if what == "report" else outbox.explained_advice(path["asset"])
+        if body is None:
+            return web.json_response({"error": f"no {what} on that asset"}, status=404)
+        return web.Response(body=body, content_type="application/json")
 
     found = web.Application()
     found.add_routes(routes)

@@ -10,7 +10,9 @@ from beliefd.files.problems import not_one_of
 from beliefd.history.assets import read_assets
 from beliefd.model.definition import Model, Role
 from beliefd.model.load import find_model, load_model, published
+from beliefd.model.terms import Name
 from beliefd.monitor.settings import MAX_LATENESS, Settings
+from beliefd.plans import cached_plan
 from beliefd.readings.columns import Combine, Source
 from beliefd.readings.times import parse_duration, parse_timezone, slices_in
 from beliefd.service.schema import InputSection, MonitorSection
@@ -25,6 +27,10 @@ class MonitorConfig:
     settings: Settings
     inputs: tuple[Input, ...]  # one for each of the settings' sources
 
+    def planned(self) -> "MonitorConfig":
+        """With its model's plan, if that needs one. Solving it takes a while the first time."""
+        return replace(self, settings=replace(self.settings, plan=cached_plan(self.model)))
+
     def warnings(self) -> Iterator[str]:
         """What is allowed, but probably not meant."""
         for source, found in zip(self.settings.sources, self.inputs, strict=True):
@@ -35,12 +41,15 @@ class MonitorConfig:
                     f"{source.name} holds {', '.join(noisy)}, so one noisy reading is counted again in every slice"
                     " and the belief grows too sure. Hold only what is exact, or make it an input."
                 )
+        frozen = self.settings.plan.frozen if self.settings.plan else []
+        if own := ", ".join(name for name in frozen if name in self.settings.constants):
+            yield f"one plan serves all assets, so it looks ahead with the model's {own} and not with their own."
         if all(found.variable for found in self.inputs):
             fed = {found.variable for found in self.inputs}
             yield from (f"no input carries {name}." for name in self.model.reading_names if name not in fed)
 
     def _is_noisy(self, name: str) -> bool:
-        if self.model.variables[name].role is not Role.OBSERVED:
+        if name not in self.model.variables or self.model.variables[name].role is not Role.OBSERVED:
             return False
         found = next(conditional for conditional in self.model.later if name in conditional.children)
         if found.kind not in ("table", "mean_time_to"):
@@ -55,7 +64,7 @@ def read_monitor(document: Document, name: str, section: MonitorSection) -> Moni
         document.complain(keys, "a monitor's name goes in topics, so it cannot be empty or hold /, + or #.")
     with document.place((*keys, "model")).blaming():
         model = load_model(find_model(section.model, folder))
-    settings = Settings(live=True, max_assets=section.max_assets)
+    settings = Settings(live=True, statements=tuple(model.statement_names), max_assets=section.max_assets)
     zone: tzinfo = UTC
     with document.checking((*keys, "timezone")):
         zone = parse_timezone(section.timezone)
@@ -65,7 +74,8 @@ def read_monitor(document: Document, name: str, section: MonitorSection) -> Moni
         settings = replace(settings, stale_after=parse_duration(section.stale_after) if section.stale_after else None)
     with document.checking((*keys, "publish")):
         settings = replace(
-            settings, publish=None if section.publish is None else published(section.publish, model.variables)
+            settings,
+            publish=None if section.publish is None else published(section.publish, model.variables, model.outcomes),
         )
     if section.assets:
         with document.checking((*keys, "assets")):
@@ -101,18 +111,22 @@ class _InputReader:
     model: Model
 
     def input(self, monitor: str, zone: tzinfo) -> Input:
-        section, readings = self.section, self.model.reading_names
+        section, readings = self.section, [*self.model.reading_names, *self.model.statement_names]
         named = {("fields", name): name for name in section.fields} | (
             {("variable",): section.variable} if section.variable else {}
         )
         for keys, name in named.items():
             if name not in readings:
-                self._complain(keys, not_one_of(name, f"a sensor or an input of {self.model.name}", readings))
+                self._complain(
+                    keys, not_one_of(name, f"a reading, a decision or a finding of {self.model.name}", readings)
+                )
         for key in ("fields", "time", "index"):
             if section.variable and getattr(section, key):
                 self._complain(
                     (key,), f'a bare value has no "{key}". For a JSON object, use "fields" in place of "variable".'
                 )
+        if section.hold and section.variable in self.model.statement_names:
+            self._complain(("hold",), "an action or a finding counts in its own slice alone, so it cannot be held.")
         if section.index and self.model.step != "message":
             self._complain(("index",), f'"index" is for a model with "step: message", which {self.model.name} is not.')
         with self.document.place((*self.keys, "topic")).blaming():
@@ -129,7 +143,7 @@ class _InputReader:
             name: field.combine for name, field in section.fields.items() if field.combine
         }
         for name in combine.keys() | {section.variable if section.combine else None}:
-            if name in variables and variables[name].states:
+            if name and self.model.states(Name(name)):
                 self._complain(("combine",), f"{name} has states, and only numbers can be combined.")
         chosen = {name: Combine[how.upper()] for name, how in combine.items() if how}
         return Source(section.topic, self._hold(), section.repeats == "ignore", chosen)

@@ -33,14 +33,15 @@ class Outbox:
     def __init__(self, monitor: Monitor, link: Link, meters: Meters) -> None:
         self._monitor, self._link, self._meters = monitor, link, meters
         self._reporter = Reporter(monitor)
-        options = monitor.model.decision.options if monitor.model.decision else ()
-        self._packing = struct.Struct(f"=q?i{len(options)}d")  # of `Reporter.advice_figures`
+        figures = monitor.assessment.advice
+        self._packing = struct.Struct(f"2q{figures.stop - figures.start}d")  # of `Reporter.advice_figures`
         self._next_owed = 0
         # By asset number:
         self._topics: list[str] = []
         self._latencies = array("q")  # of its latest report, in µs
         self._advice = bytearray()
         self._owed = bytearray()
+        self._reasons: dict[int, bytes] = {}  # for advice that calls for action
         link.debtors.append(self)
 
     def publish(self, outcome: Outcome) -> None:
@@ -67,13 +68,18 @@ class Outbox:
                 self._meters.conflicts += bool(outcome.conflict[index].any())
 
     def latest_report(self, name: str) -> bytes | None:
-        asset = self._monitor.assets.get(name)
-        if asset is None or not self._monitor.advised[asset]:
+        asset = self._reported(name)
+        return None if asset is None else self._latest_reports(np.array([asset]))[0]
+
+    def explained_advice(self, name: str) -> bytes | None:
+        """The advice as it now stands, with its reasons."""
+        if (asset := self._reported(name)) is None or not self._monitor.model.decisions:
             return None
-        return self._latest_reports(np.array([asset]))[0]
+        latest = self._monitor.latest(np.array([asset]))
+        return self._reporter.advice(latest, 0, self._reporter.why(latest.updates[0]))
 
     def owe_retained(self) -> None:
-        if self._monitor.model.decision:
+        if self._monitor.model.decisions:
             np.frombuffer(self._owed, np.uint8)[np.flatnonzero(self._monitor.advised)] |= _ADVICE
 
     def pay(self) -> list[Outgoing]:
@@ -92,6 +98,10 @@ class Outbox:
     def write_off(self) -> None:
         self._owed = bytearray(len(self._owed))
 
+    def _reported(self, name: str) -> int | None:
+        asset = self._monitor.assets.get(name)
+        return asset if asset is not None and self._monitor.advised[asset] else None
+
     def _make_room(self) -> None:
         names = self._monitor.assets.names[len(self._topics) :]
         self._topics += [f"{OWN_PREFIX}{self._monitor.name}/{as_level(name)}/report" for name in names]
@@ -101,7 +111,7 @@ class Outbox:
 
     def _advise(self, asset: int, outcome: Outcome, index: int, far_behind: bool) -> None:
         """Unlike a report, advice that is still owed goes out before its successor, for as long as there is room."""
-        link = self._link
+        link, update = self._link, outcome.updates[index]
         if self._owed[asset] & _ADVICE:
             if link.is_full:
                 link.merged += 1
@@ -110,14 +120,25 @@ class Outbox:
         self._packing.pack_into(
             self._advice, asset * self._packing.size, *self._reporter.advice_figures(outcome, index)
         )
+        self._reasons[asset] = self._why(outcome, index)
         if far_behind:
             self._owed[asset] |= _ADVICE
         else:
             self._owed[asset] &= ~_ADVICE
             link.publish(*self._latest_advice(asset))
+        if not (update["advice"] or update["acts_later"]):
+            self._reasons.pop(asset, None)
+
+    def _why(self, outcome: Outcome, index: int) -> bytes:
+        """Reasons come from the asset's newest slices, so advice that the same tick has overtaken goes without."""
+        update, later = outcome.updates[index], outcome.updates[index + 1 :]
+        if not update["needs_reasons"] or later["new_advice"][later["asset"] == update["asset"]].any():
+            return b""
+        return self._reporter.why(self._monitor.latest(update["asset"][None]).updates[0])
 
     def _latest_advice(self, asset: int) -> Outgoing:
-        advice = self._reporter.advice_from(asset, *self._packing.unpack_from(self._advice, asset * self._packing.size))
+        figures = self._packing.unpack_from(self._advice, asset * self._packing.size)
+        advice = self._reporter.advice_from(asset, self._reasons.get(asset, b""), *figures)
         return self._topics[asset].removesuffix("report") + "advice", advice, True
 
     def _latest_reports(self, assets: NDArray[np.int64]) -> list[bytes]:

@@ -31,8 +31,9 @@ class Pipeline:
         self.config, self.monitor = config, monitor
         self.meters = Meters(monitor)
         self.outbox = Outbox(monitor, link, self.meters)
-        self._decoders = [decoder(found, config.model.reading_states) for found in config.inputs]
-        self._inbox = Inbox(len(config.model.reading_names), _MOST_QUEUED)
+        readings, statements = map(config.model.states_of, (config.model.reading_names, config.settings.statements))
+        self._decoders = [decoder(found, readings, statements) for found in config.inputs]
+        self._inbox = Inbox(len(readings) + len(statements), _MOST_QUEUED)
         self._throttle = Throttle(log)
         self._queue: list[tuple[Message, int, str, int]] = []
         self._scheduled = False

@@ -20,6 +20,7 @@ MAX_PAYLOAD = 1 << 20
 # The stamp, the index, a value for each reading, and what was wrong with the values left out.
 Decoded = tuple[int, int, list[float], str]
 Decode = Callable[[bytes, int], Decoded]
+States = Mapping[str, Sequence[str]]  # of each variable; none for a number
 
 _decode_object = msgspec.json.Decoder(dict[Any, Any]).decode
 
@@ -41,10 +42,11 @@ class NoReadingError(ValueError):
     """The payload is well formed, but holds nothing for the model."""
 
 
-def decoder(source: Input, readings: Mapping[str, Sequence[str]]) -> Decode:
-    """`decode(payload, arrival)`, which raises `ValueError`. `readings` has each column's states."""
+def decoder(source: Input, readings: States, statements: Mapping[str, Sequence[str]] = {}) -> Decode:
+    """`decode(payload, arrival)`, which raises `ValueError`. The columns are the readings, and then the statements."""
     if source.variable is None:
-        return _ObjectDecoder(source, readings).decode
+        return _ObjectDecoder(source, readings, statements).decode
+    readings = {**readings, **statements}
     name, column = source.variable, list(readings).index(source.variable)
 
     def decode_bare(payload: bytes, arrival: int) -> Decoded:
@@ -64,7 +66,8 @@ def _wrong_size(payload: bytes) -> ValueError:
 
 
 class _ObjectDecoder:
-    def __init__(self, source: Input, readings: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, source: Input, usual: States, statements: States) -> None:
+        readings = {**usual, **statements}
         self._time, self._index, self._zone = source.time, source.index, source.timezone
         # A key that is mapped to one variable is not also read as the variable of its own name.
         taken = set(source.fields.values())
@@ -77,6 +80,10 @@ class _ObjectDecoder:
             (path, () if states else (float, int), parse, lru_cache(256, typed=True)(parse))
             for path, states, parse in zip(paths, readings.values(), parsers, strict=True)
         ]
+        # Hardly any message has a statement, so one test passes over them all.
+        self._usual_fields, self._unstated = self._fields[: len(usual)], [math.nan] * len(statements)
+        self._statement_paths = frozenset(paths[len(usual) :])
+        self._expected = ", ".join(sorted(filter(None, paths[: len(usual)] or paths)))
 
     def decode(self, payload: bytes, arrival: int) -> Decoded:
         if not 0 < len(payload) <= MAX_PAYLOAD:
@@ -89,14 +96,14 @@ class _ObjectDecoder:
             if nested not in data:
                 _lift(data, nested, keys)
         if self._paths.isdisjoint(data):
-            raise NoReadingError(f"it has none of the keys {', '.join(sorted(self._paths))}")
+            raise NoReadingError(f"it has none of the keys {self._expected}")
         try:
             time = NO_TIME if self._time is None else parse_stamp(data[self._time], self._zone, arrival)
             index = NO_TIME if self._index is None else parse_index(data[self._index])
         except KeyError as missing:
             raise ValueError(f"it has no {missing} field") from None
-        values, problem = [], ""
-        for path, plain, parse, remembered in self._fields:
+        values, problem, is_usual = [], "", self._statement_paths.isdisjoint(data)
+        for path, plain, parse, remembered in self._usual_fields if is_usual else self._fields:
             value: Any = data.get(path)
             if type(value) not in plain:
                 try:
@@ -104,6 +111,8 @@ class _ObjectDecoder:
                 except ValueError as error:  # one bad value costs only itself
                     value, problem = math.nan, f"{problem} {error}".strip()
             values.append(value)
+        if is_usual:
+            values += self._unstated
         if problem and all(value != value for value in values):
             raise ValueError(problem)
         return time, index, values, problem

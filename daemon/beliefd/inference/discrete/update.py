@@ -10,11 +10,10 @@ from beliefd.inference.discrete.schedule import Schedule
 from beliefd.inference.discrete.sensors import Sensors
 from beliefd.inference.frame import CONFLICT_SDS, Frame
 from beliefd.inference.program import run
+from beliefd.network.statements import FORBIDDEN
 
 # Above this probability of the evidence, the floor under each entry changes no digit of the result.
 LEAST_LIKELY = 1e-120
-# The chance given to a jump that the model forbids, when a reading insists that one happened.
-FORBIDDEN_JUMP = 1e-9
 
 
 class Stage(Record):
@@ -103,4 +102,4 @@ class Tables(Record):
                     for cell in cells:
                         total += sheet[cell]
                     for cell in cells:
-                        sheet[cell] += FORBIDDEN_JUMP * total
+                        sheet[cell] += FORBIDDEN * total

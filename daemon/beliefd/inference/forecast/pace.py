@@ -15,10 +15,7 @@ _ACCUMULATES = 0.9999  # a variable that keeps this much of itself in a slice su
 
 def longest_stride(network: Network, until: Value) -> tuple[float, str]:
     """In slices, with the cause. Inputs count at their defaults, and constants at the model's values."""
-    model = network.model
-    usual = model.constant_values() | {
-        Name(name, prev): model.variables[name].default for name in model.inputs for prev in (False, True)
-    }
+    usual = network.model.usual
     named = [name.name for name in names_in([until]) if name.name in network.sizes]
     passed_on, exposed, pending = set[str](), dict[str, Node](), list(named)
     while pending:

@@ -94,13 +94,13 @@ class PathPlan:
         """In the order of the columns of `Paths.events`; and the cell that says whether the motion has changed."""
         state = {Name(name): self._layout.cells(1) for name in self._job.carried if name in network.sizes}
         time, changed = self._cells["time"], self._layout.cells(1)
-        following = draw_slice(network, network.later, {})
+        following = draw_slice(network.later.nodes, {})
         start = [(time, where(substitute(event.until, drawn), 0.0, math.inf)), *((state[n], drawn[n]) for n in state)]
         steps = [start, self._step(state, following, substitute(event.until, following), 1.0), [], [], [], []]
         if doublings:
             steps[2:] = self._strides(network, event, state, changed)
         varying = [*component, *self._cells.values(), *(cell for step in steps for cell, _ in step)]
-        known = network.model.held_inputs | self._stratified(drawn.values())
+        known = network.model.at_rest | self._stratified(drawn.values())
         known |= {Stream(): Cell(self._cells["key"]) + Cell(self._cells["path"])}
         given = {term: cells[1] for term, cells in self._copies.items()}
         given |= {replace(name, prev=True): cell for name, cell in state.items()}

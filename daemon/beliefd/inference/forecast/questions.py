@@ -10,50 +10,28 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefd.inference.questions import Simulated, expected
+from beliefd.inference.forecast.chain import Chain
+from beliefd.inference.questions import Simulated
 from beliefd.model.definition import Forecast
-from beliefd.model.terms import Name, Value, Values, apply, names_in, substitute, substitute_all, where
+from beliefd.model.terms import Name, Value, Values, apply, names_in, substitute, where
 from beliefd.network.network import Network
 
-_MOST_STATES = 512
 _MOST_STATES_TO_BISECT = 16  # beyond that, the chance is found at some times and interpolated
 _TIMES_PER_DOUBLING = 4
-_MOST_STATES_THAT_VARY = 10  # when the powers of T must be found again in every update
-_MOST_ENTRIES = 1 << 19  # of the joint table over two slices
 
 
 def forecast_questions(network: Network, forecast: Forecast) -> list[Value]:
     """The slices to each quantile, infinite beyond the horizon; then the chance of the event within the horizon."""
     until = substitute(forecast.until, network.known)
-    named = [name.name for name in names_in([until]) if name.name in network.sizes]
-    chain = network.only(network.ancestors(named))
-    past = {name.name for node in chain.later.nodes for name in chain.parents(node) if name.prev}
-    kept = [name for name in chain.sizes if name in past or name in named]
-    states = math.prod(map(chain.states, kept))
-    varies = any(name.name not in chain.sizes for node in chain.later.nodes for name in node.names)
-    most = _MOST_STATES_THAT_VARY if varies else _MOST_STATES
-    if 0 < states <= most and 0 < states * math.prod(chain.sizes.values()) <= _MOST_ENTRIES:
-        cases = [dict(zip(kept, states, strict=True)) for states in np.ndindex(*map(network.states, kept))]
-        calm = np.array([1.0 - substitute(until, {Name(n): float(s) for n, s in case.items()}) for case in cases])
-        belief, staying = calm * [expected(network, 1.0, case) for case in cases], _transitions(chain, kept) * calm
-        if states <= _MOST_STATES_TO_BISECT:
+    chain = Chain(network, (name.name for name in names_in([until]) if name.name in network.sizes))
+    if chain.is_small:
+        calm = np.array([1.0 - substitute(until, {Name(n): float(s) for n, s in case.items()}) for case in chain.cases])
+        belief, staying = calm * chain.belief, chain.transitions().astype(object) * calm
+        if chain.size <= _MOST_STATES_TO_BISECT:
             return _by_bisection(forecast, belief, staying)
         if calm.dtype != object:
             return _by_interpolation(forecast, belief, staying.astype(float))
     return [Simulated(until, forecast.horizon, quantile) for quantile in (*forecast.quantiles, None)]
-
-
-def _transitions(chain: Network, kept: list[str]) -> Values:
-    """(from, to), over the joint states of `kept`."""
-    axes = [*(Name(name, prev=True) for name in kept), *map(Name, dict.fromkeys([*kept, *chain.sizes]))]
-    shape = [chain.states(name.name) for name in axes]
-    states, joint = np.indices(shape, sparse=True), np.full(shape, 1.0, dtype=object)
-    for node in (node.tabulated(chain.sizes) for node in chain.later.nodes):
-        index = tuple(states[axes.index(name)] for name in (*node.parents, Name(node.children[0])))
-        joint = joint * substitute_all(node.leaves, chain.model.held_inputs)[index]
-    size = math.prod(shape[: len(kept)])
-    summed: Values = joint.reshape(size, size, -1).sum(axis=-1)
-    return summed
 
 
 def _by_interpolation(forecast: Forecast, belief: Values, staying: NDArray[np.float64]) -> list[Value]:

@@ -8,10 +8,10 @@ from beliefd.compiled.lanes import TILE, where
 from beliefd.compiled.random import uniform
 from beliefd.compiled.record import Floats2, Ints
 from beliefd.compiled.sheet import Sheet
-from beliefd.inference.discrete.update import FORBIDDEN_JUMP
 from beliefd.inference.frame import CONFLICT_SDS
 from beliefd.inference.particles.cloud import copy, in_lanes
 from beliefd.inference.particles.step import ALL, LOST, Step
+from beliefd.network.statements import FORBIDDEN
 
 _TEMPERING_PULL, _MOST_TEMPERINGS = 0.2, 40
 _LOST_FOR = 3  # slices in a row in which no particle is near the readings
@@ -92,8 +92,8 @@ class Particles(Step):
             if not is_possible or self._is_far():
                 frame.suspect(sheet, column)
             if not is_possible and not math.isnan(sheet[frame.readings + column]):
-                if self._is_possible(sheet, first, column, FORBIDDEN_JUMP):
-                    least = FORBIDDEN_JUMP
+                if self._is_possible(sheet, first, column, FORBIDDEN):
+                    least = FORBIDDEN
                 elif self._widen(sheet, first, column, 0.0, -math.inf):
                     must_widen = True
                 else:

@@ -22,7 +22,7 @@ from beliefd.inference.particles.flight import Flight, Stage
 from beliefd.inference.particles.method import Particles
 from beliefd.inference.particles.roles import assign_roles
 from beliefd.inference.particles.step import WEIGHTS
-from beliefd.inference.questions import EffectiveSampleSize, Variance, averages_in
+from beliefd.inference.questions import EffectiveSampleSize, Variance, averages_in, inner_averages
 from beliefd.model.terms import Name, Term, Value, apply, choose_leaf, is_number, substitute_each, where
 from beliefd.network.draws import draw
 from beliefd.network.network import Node, Reading
@@ -54,6 +54,8 @@ class _Planner:
         self._entries = len(self._carried) + self._state.kept_cells + self._clusters.size
         self._asked = sorted(averages_in(job.questions), key=lambda term: not isinstance(term, Variance))
         self._spread = [term for term in self._asked if isinstance(term, Variance)]
+        if any(map(inner_averages, self._asked)):
+            raise UnsuitedError("particles cannot weigh what a continuous variable would tell (give it states)")
         self._check_memory()
 
         self._size = WEIGHTS + self._count * (1 + self._entries) + 2 * len(roles.constant)
@@ -242,11 +244,7 @@ class _Planner:
         network, program, chances = self._job.network, self._program(), 0
         known: dict[Term, Value] = {Stream(): Cell(self._cells["key"]) + Cell(self._cells["index"])}
         for node in nodes:
-            values = (
-                _given_readings(node, draw(network, node))
-                if node.children[0] in network.readings
-                else draw(network, node)
-            )
+            values = _given_readings(node, draw(node)) if node.children[0] in network.readings else draw(node)
             known |= zip(values, substitute_each(values.values(), known), strict=True)
         if mode:
             child, least = mode.children[0], Cell(self._cells["least_chance"])

@@ -13,7 +13,6 @@ from beliefd.inference.discrete.clusters import clusters_of, estimate
 from beliefd.inference.discrete.plan import check_sensors
 from beliefd.inference.discrete.stages import StagePlan, past_of, plan_tables
 from beliefd.inference.discrete.tree import size_of
-from beliefd.inference.discrete.update import FORBIDDEN_JUMP
 from beliefd.inference.discrete.update import Stage as TableStage
 from beliefd.inference.engine import Part
 from beliefd.inference.expectation import Probability, mean_of, variance_of
@@ -23,7 +22,7 @@ from beliefd.inference.job import Job, Purpose, UnsuitedError
 from beliefd.inference.kalman.linear import cost_of_update, nonlinearity, plan_gauges, plan_motion, work_to_predict
 from beliefd.inference.kalman.state import State
 from beliefd.inference.layout import Cell, Program, cells_from, table_of
-from beliefd.inference.questions import Variance, averages_in, variables_of
+from beliefd.inference.questions import Variance, averages_in, inner_averages, variables_of
 from beliefd.inference.switching.components import Components
 from beliefd.inference.switching.method import Stage, Switching
 from beliefd.inference.switching.probes import BEAM, SwitchingWithProbes
@@ -42,6 +41,7 @@ from beliefd.model.terms import (
 from beliefd.network import table
 from beliefd.network.network import Node, Reading, Slice
 from beliefd.network.noise import Noise
+from beliefd.network.statements import FORBIDDEN
 
 # Kalman filters in one update:
 _MOST_WITHOUT_PROBES = 1024
@@ -110,7 +110,7 @@ class _Planner:
         sizes |= {"future": origins * (1 + self._kept) * looks_back, "pair_weights": self.pairs * looks_back}
         sizes |= {"pair_components": self.pairs * self._kept * looks_back, "case_shares": cases * traces}
         self._cells: dict[str, Any] = {name: layout.cells(size) for name, size in sizes.items()}
-        answers = self._answers()
+        answers = self._answers(self._job.questions)
         first, first_tables, first_phase, _ = self._stage(answers, has_past=False)
         later, later_tables, later_phase, cost = self._stage(answers, has_past=True)
         work = layout.cells((len(state.names) + 2) * (len(state.names) + 1) * max(2, cases))
@@ -198,10 +198,10 @@ class _Planner:
         cost = tables.cost + len(once) + self._cases * len(by_case) + self.pairs * each
         return stage, table_stage, plan.phase(np.concatenate([program.instructions(), once]), answers), cost
 
-    def _answers(self) -> list[Value]:
+    def _answers(self, questions: Sequence[Value]) -> list[Value]:
         """By the laws of total expectation and variance, over the cases."""
         network, weights = self._given_modes, cells_from(self._cells["weights"], self._cases)
-        asked = averages_in(self._job.questions)
+        asked = averages_in(questions)
         means = [mean_of(network, term) for term in asked]
         variances = [variance_of(network, term) if isinstance(term, Variance) else 0.0 for term in asked]
         by_case = [
@@ -216,7 +216,8 @@ class _Planner:
                 found[term] = weights @ (
                     [answers[len(asked) + index] for answers in by_case] + (own - mean) * (own - mean)
                 )
-        return substitute_each(self._job.questions, found)
+        results = substitute_each(questions, found)
+        return self._answers(results) if any(map(inner_averages, asked)) else results
 
     def _in_case(self, questions: list[Value], case: int, states: list[float]) -> dict[Term, Value]:
         component = self._cells["components"] + case * self._whole
@@ -269,9 +270,7 @@ class _Planner:
                 is_stated = is_number(Reading(name))
                 row = np.array(
                     [
-                        where(
-                            is_stated, apply("equal", Reading(name), s) * apply("max", row[s], FORBIDDEN_JUMP), row[s]
-                        )
+                        where(is_stated, apply("equal", Reading(name), s) * apply("max", row[s], FORBIDDEN), row[s])
                         for s in states
                     ]
                 )

@@ -1,0 +1,48 @@
+"""`beliefd plan`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from beliefd.cli.arguments import ModelArgument, open_model
+
+if TYPE_CHECKING:
+    from beliefd.decision.planning.plan import Plan
+
+
+def plan(
+    model: ModelArgument,
+    afresh: Annotated[bool, typer.Option("--afresh", help="Solve again, even if a plan is kept.")] = False,
+) -> None:
+    """Solve a decision that has a discount, and keep the plan for the other commands."""
+    from beliefd.cli.query import as_text, report_on
+    from beliefd.decision.planning.choose import needs_plan
+    from beliefd.plans import cached_plan, plan_file
+
+    found = open_model(model)
+    if not needs_plan(found):
+        raise found.place.error('there is nothing to plan: no decision has a "discount".')
+    if afresh:
+        plan_file(found).unlink(missing_ok=True)
+    if not plan_file(found).exists():
+        print(f"Planning for {found.name}, which may take a minute.", file=sys.stderr)
+    solved = cached_plan(found)
+    assert solved
+    print(f"{found.name}: {describe_plan(solved)}")
+    if solved.method == "lqg" and not solved.modes:
+        names, (*gains, offset) = solved.solutions[0].names, solved.solutions[0].numbers["gain"]
+        terms = [f"{gain:+.6g} * {name}" for name, gain in zip(names, gains, strict=True) if abs(gain) > 1e-12]
+        print(f"{found.decisions[0].name} = {round(offset, 12) + 0.0:.6g} {' '.join(terms)}, within its range")
+    print(f"\nBefore any reading:\n{as_text(found, report_on(found, {}))}")
+    if plan_file(found).exists():
+        print(f"\nKept in {plan_file(found)}")
+
+
+def describe_plan(plan: "Plan") -> str:
+    from beliefd.decision.planning.choose import TITLES
+
+    text = f"{TITLES[plan.method]}, because {plan.reason}"
+    if plan.modes:
+        text += f"; one for each {' and '.join(plan.modes)}"
+    return text + f"; later slices take {', '.join(plan.frozen)} as in the model" * bool(plan.frozen)

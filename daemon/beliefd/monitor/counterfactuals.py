@@ -1,0 +1,81 @@
+"""What would be believed of an asset if some of its recent readings had not been seen."""
+
+import numpy as np
+
+from beliefd.compiled.kernel import entry, specialise
+from beliefd.compiled.record import Floats, Floats2, Ints
+from beliefd.decision.assessment import Assessment
+from beliefd.decision.why import Views
+from beliefd.inference.batch import NOWHERE
+from beliefd.monitor.timeline import Timeline
+
+_MOST_WORK = 200_000_000  # multiplications; for a dearer filter, only the newest slice is looked at
+
+
+@entry
+def _recall(timeline: Timeline, asset: int, slices: int) -> None:
+    """Make the window's batch hold the asset's newest slices, as far back as a late reading could reach at most."""
+    window = timeline.window
+    position = window.rings[asset]["count"] - 1
+    start = window.slices[window.newest(asset)] - min(slices, window.lateness)
+    earliest = 1 if timeline.assets[asset]["renumberings"] else 0
+    while position > earliest and window.slices[window.slot(asset, position - 1)] >= start:
+        position -= 1
+    window.batch.count = 0
+    window.recompute(asset, position)
+
+
+class Counterfactuals:
+    """For use between ticks. It leaves every stored belief alone."""
+
+    def __init__(self, assessment: Assessment, timeline: Timeline) -> None:
+        self._engine, self._timeline, network = assessment.engine, timeline, assessment.network
+        self._recall = specialise(_recall, timeline, 0, 0)
+        known = {*network.model.inputs, *network.model.choices}
+        self._is_evidence = np.array([name not in known for name in network.readings], bool)
+        self._names = network.readings
+        work = self._engine.cost * timeline.window.length * 2 * len(network.model.reading_names)
+        self._slices = 0 if timeline.static or work > _MOST_WORK else timeline.window.lateness
+
+    def views(self, asset: int) -> Views:
+        self._recall(self._timeline, asset, self._slices)
+        window = self._timeline.window
+        rows, gaps = window.rows[: window.batch.count], window.batch.gap[: window.batch.count]
+        is_read = ~np.isnan(rows)
+        read = np.flatnonzero(is_read.any(axis=0) & self._is_evidence)
+        # Everything, and all but one, after what came before. Then nothing, and one alone, to a newcomer.
+        others = np.arange(len(self._names)) != read[:, None]
+        hidden = np.vstack([self._is_evidence & False, ~others, self._is_evidence, self._is_evidence & others])
+        answers = self._answers(asset, np.where(hidden, np.nan, rows[:, None]), gaps)
+        latest = rows[len(rows) - 1 - is_read[::-1, read].argmax(axis=0), read]
+        whole, alone = np.split(answers, 2)
+        names = [self._names[column] for column in read]
+        return Views(dict(zip(names, latest.tolist(), strict=True)), whole[0], whole[1:], alone[0], alone[1:])
+
+    def _answers(self, asset: int, values: Floats2, gaps: Ints) -> Floats2:
+        """After (slices, views, readings)."""
+        own, (slices, views, _) = self._timeline.window.batch, values.shape
+        batch = self._engine.batch(slices * views, views)
+        batch.constants = own.constants[[asset] * views]
+        batch.keys = own.keys[[asset] * views] if len(own.keys) else own.keys
+        batch.owner[:] = batch.source[:] = batch.target[:] = np.tile(np.arange(views), slices)
+        if own.source[0] == NOWHERE:
+            batch.source[:views] = NOWHERE
+        else:
+            batch.pool[: views // 2] = before = own.pool[own.source[0]]
+            batch.pool[views // 2 :] = self._newcomer(batch.constants, batch.keys, before)
+        batch.count, batch.unanswered, batch.gap[:] = slices * views, (slices - 1) * views, np.repeat(gaps, views)
+        self._engine.advance(batch, values.reshape(slices * views, -1))
+        return batch.answers[-views:]
+
+    def _newcomer(self, constants: Floats2, keys: Floats, before: Floats) -> Floats:
+        """The first belief, with the inputs and the decisions taken as they are in `before`."""
+        engine = self._engine
+        batch, values = engine.batch(1, 1), np.full((1, len(self._names)), np.nan)
+        batch.constants, batch.keys, batch.source[0], batch.count, batch.unanswered = constants, keys, NOWHERE, 1, 1
+        inputs = engine.parts[0].method.frame.input_columns
+        values[0, inputs] = before[: len(inputs)]
+        engine.advance(batch, values)
+        batch.pool[0, engine.certain] = before[engine.certain]
+        belief: Floats = batch.pool[0]
+        return belief

@@ -1,0 +1,43 @@
+"""The options that were done so lately that they are not advised again yet."""
+
+import numpy as np
+
+from beliefd.compiled.kernel import inline
+from beliefd.compiled.record import Ints2, Record
+from beliefd.network.network import Network
+from beliefd.readings.times import NO_TIME
+
+DECISION, OPTION, _COLUMN, _LENGTH = range(4)
+
+
+class Pending(Record):
+    """Its clock is the slice's number; in a static network, the seconds."""
+
+    options: Ints2
+    ends: Ints2  # (assets, options), counted from NO_TIME so that 0 is long past
+
+    @classmethod
+    def of(cls, network: Network) -> "Pending":
+        options = [
+            (position, option, network.readings.index(decision.name), length)
+            for position, decision in enumerate(network.model.decisions)
+            for option, length in decision.pending.items()
+            if decision.name in network.readings
+        ]
+        return cls(options=np.array(options, np.int64).reshape(-1, 4), ends=np.zeros((0, len(options)), np.int64))
+
+    @inline
+    def note(self, asset: int, column: int, option: float, clock: int) -> None:
+        options = self.options
+        for index in range(len(options)):
+            if options[index, _COLUMN] == column and options[index, OPTION] == option:
+                self.ends[asset, index] = clock - NO_TIME + options[index, _LENGTH]
+
+    @inline
+    def barred(self, asset: int, clock: int) -> int:
+        """A bit for each of `options`. After a clock is set back, none lasts longer than it should."""
+        bits = 0
+        for index in range(len(self.options)):
+            if 0 < self.ends[asset, index] - (clock - NO_TIME) <= self.options[index, _LENGTH]:
+                bits |= 1 << index
+        return bits

@@ -1,0 +1,46 @@
+"""Why an asset's advice is what it is. This is worked out when the advice changes, or when someone asks."""
+
+from typing import Any
+
+import numpy as np
+
+from beliefd.decision.assessment import Assessment
+from beliefd.decision.why import claim_of_option, claim_of_setting, explain
+from beliefd.monitor.counterfactuals import Counterfactuals
+from beliefd.monitor.pending import DECISION, OPTION
+from beliefd.monitor.timeline import Timeline
+
+
+class Reasons:
+    def __init__(self, assessment: Assessment, timeline: Timeline) -> None:
+        self._assessment, self._timeline = assessment, timeline
+        self._counterfactuals = Counterfactuals(assessment, timeline)
+
+    def of(self, update: np.void) -> dict[str, Any]:
+        """For an asset's newest update."""
+        assessment, stage, model = self._assessment, update["decision"], self._assessment.network.model
+        columns, option = assessment.decisions[stage], int(update["advice"])
+        decision = columns.decision
+        if update["stale"]:
+            summary = f"The advice on {decision.name} rests on a forecast, because no readings come."
+            return {"summary": summary, "for": [], "against": []}
+        views = self._counterfactuals.views(update["asset"])
+        if not decision.options:
+            claim = claim_of_setting(columns, model.variables[decision.name].unit, views.everything)
+        elif self._is_pending(update):
+            best, advice = decision.options[update["best"]], decision.options[option]
+            text = f"The advice on {decision.name} is {advice} while {best} is pending; otherwise it would be {best}"
+            claim = claim_of_option(columns, "", update["best"], views.everything)._replace(text=text)
+        else:
+            then = ""
+            if update["acts_later"]:
+                following, chances = model.decisions[stage + 1], views.everything[columns.then][1:]
+                then = following.options[1 + chances.argmax()] if chances.any() else "a later action"
+            claim = claim_of_option(columns, then, option, views.everything)
+        return explain(assessment, claim, views)
+
+    def _is_pending(self, update: np.void) -> bool:
+        """Whether the best option is."""
+        options = self._timeline.pending.options[:, [DECISION, OPTION]].tolist()
+        best = [update["decision"], update["best"]]
+        return best in options and bool(update["barred"] >> options.index(best) & 1)
