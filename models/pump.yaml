@@ -39,6 +39,7 @@ variables:
   # Write a sensor from cause to effect: what it would read, given the truth. beliefd reasons backwards.
   thermometer:
     observed: true
+    unit: °C
     given: [probe]
     normal:
       working: {mean: temperature, sd: 0.5}
@@ -48,7 +49,7 @@ decisions:
   action:
     options: [run_on, inspect, shut_down]    # the first is "do nothing"
     delays: [10m, 1h]                        # how urgent: what it costs to put the choice off so long
-    margin: 100                              # the next reading is 10 s away, so be fairly sure before changing advice
+    margin: 100                              # a reading comes every 10 s, so wait until fairly sure
 
 # The best option is the one that costs least, averaged over the belief. No threshold is written down:
 # it follows from these costs that an inspection pays once wear is about 38% likely.

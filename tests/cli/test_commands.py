@@ -92,3 +92,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         "p2": ["worn", "working", "inspect"],
         "p4": ["ok", "broken", "run_on"],
     }
+    assert [rows[engine][-5::2] for engine in ("left", "right")] == [
+        ["tight", "failed", "continue"],
+        ["leaking", "working", "isolate"],
+    ]
+    assert "tank_pressure" in rows["right:"]

@@ -209,3 +209,31 @@ def test_only_particles_report_an_effective_sample_size(beliefd):
     )
     assert all(100 < report["effective_sample_size"] <= 50_016 for report in drawn)
     assert not any("effective_sample_size" in report for report in exact)
+
+
+def test_actions_and_findings_are_columns_like_any_other(beliefd, tmp_path):
+    rows = "Scrap,Action,condition\n4,,\n9,,broken\n15,replace,\n4,,\n"
+    (tmp_path / "shifts.csv").write_text(rows)
+    reports = parsed(beliefd("replay", "maintenance", "shifts.csv"))
+    assert [report["belief"]["condition"]["broken"] for report in reports] == pytest.approx([0, 1, 1, 0])
+
+
+def test_a_column_of_labels_is_kept_from_the_filter_unless_it_is_asked_for(beliefd):
+    beliefd("simulate", "compressor", "--slices", 30, "--truth", "-o", "labelled.csv")
+    beliefd("simulate", "compressor", "--slices", 30, "-o", "plain.csv")
+    plain = beliefd("replay", "compressor", "plain.csv")
+    assert beliefd("replay", "compressor", "labelled.csv") == plain
+    believed = parsed(beliefd("replay", "compressor", "labelled.csv", "--findings"))
+    assert believed[0]["belief"]["health"]["ok"] == 1 > parsed(plain)[0]["belief"]["health"]["ok"]
+
+
+def test_a_table_has_each_decisions_columns_filled_while_it_is_open(beliefd, tmp_path):
+    (tmp_path / "well.csv").write_text("test,result,drill\nyes,,\n,closed,\n,,yes\n")
+    beliefd("replay", "wildcatter", "well.csv", "-o", "out.csv")
+    with (tmp_path / "out.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["test.best"], row["drill.best"]) for row in rows] == [("", "yes"), ("", "yes"), ("yes", "")]
+    assert [float(row["drill.expected_utility.yes"]) for row in rows[:2]] == pytest.approx([10, 77.5])
+    assert (
+        float(rows[2]["test.expected_utility.yes"]) == pytest.approx(22.5) and not rows[2]["drill.expected_utility.no"]
+    )

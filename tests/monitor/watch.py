@@ -3,6 +3,8 @@
 import json
 import math
 
+import numpy as np
+
 from beliefd.monitor.monitor import Monitor
 from beliefd.monitor.reports import Reporter
 from beliefd.monitor.settings import Settings
@@ -26,8 +28,10 @@ class Watch:
 
     def __init__(self, source, *sources, **settings):
         model = model_of(source)
-        self.monitor = Monitor("m", model, Settings(sources or (Source("in"),), live=True, **settings))
-        self._reporter, self._inbox = Reporter(self.monitor), Inbox(len(model.reading_names), 10_000)
+        settings = Settings(sources or (Source("in"),), live=True, statements=tuple(model.statement_names), **settings)
+        self.monitor = Monitor("m", model, settings)
+        self._states = model.states_of(self.monitor.assessment.network.readings)
+        self._reporter, self._inbox = Reporter(self.monitor), Inbox(len(self._states), 10_000)
         self.now, self.advice, self.dropped = 0, [], []
 
     def queue(self, time=None, asset="a", source=0, index=NO_TIME, retained=False, again=False, **readings):
@@ -36,7 +40,8 @@ class Watch:
         key = hash((asset, source, time, index, *readings.items()))
         when = NO_TIME if time is None else instant(time)
         header = self.monitor.assets[asset], source, when, instant(self.now), index, key, retained, again
-        self._inbox.add([readings.get(name, math.nan) for name in self.monitor.model.reading_names], *header)
+        values = {name: self._states[name].index(v) if isinstance(v, str) else v for name, v in readings.items()}
+        self._inbox.add([values.get(name, math.nan) for name in self._states], *header)
 
     def tick(self):
         outcome = self.monitor.tick(self._inbox.take(), instant(self.now))
@@ -55,6 +60,9 @@ class Watch:
         """The report that one message causes, if any."""
         self.queue(*arguments, **keywords)
         return next(iter(self.drain()), None)
+
+    def why(self, asset="a"):
+        return self.monitor.why(self.monitor.latest(np.array([self.monitor.assets[asset]])).updates[0])
 
     def wait_until(self, seconds):
         self.now = seconds

@@ -53,7 +53,7 @@ class Running:
     def wait_for(self, path, status=200):
         wait_until(lambda: self.get(path)[0] == status, COLD_START, f"{status} from {path}")
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         families = text_string_to_metric_families(self.get("/metrics")[1])
         samples = [s for family in families for s in family.samples if s.name == f"beliefd_{name}"]
         [value] = [sample.value for sample in samples if labels.items() <= sample.labels.items()]

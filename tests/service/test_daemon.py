@@ -53,6 +53,29 @@ async def test_reports_advice_and_the_api(broker, daemon):
     assert (advice.retain, advice.qos, json.loads(advice.payload)["best"]) == (True, 1, "shut_down")
 
 
+async def test_an_action_and_a_finding_come_in_as_readings_and_advice_goes_out_with_its_reasons(tmp_path, broker):
+    inputs = [{"topic": "press/{asset}", "time": "ts"}, {"topic": "log/{asset}", "time": "ts"}]
+    inputs[1]["fields"] = {"action": "work.done"}
+    shifts = [time.time() - 8 * 3600 * ago for ago in (4, 3, 2, 1)]
+    with Running(tmp_path, broker.url, {"press": {"model": "maintenance", "inputs": inputs}}) as daemon:
+        daemon.wait_for("/readyz")
+        async with listening(broker.port, "beliefd/press/p1/advice") as client:
+            await client.publish("press/p1", {"ts": shifts[0], "scrap": 4})
+            await client.publish("press/p1", {"ts": shifts[1], "scrap": 7})
+            await client.publish("log/p1", {"ts": shifts[2], "condition": "Broken"})
+            opening, urgent = await client.reports(2)
+            asked = json.loads(daemon.get("/api/monitors/press/advice/p1")[1])
+            await client.publish("log/p1", {"ts": shifts[2], "work": {"done": "replace"}})
+            await client.publish("press/p1", {"ts": shifts[3], "scrap": 7})
+            [settled] = await client.reports(1)
+        assert daemon.get("/api/monitors/press/advice/p2")[0] == 404
+        assert [daemon.metric("statements_total", name=name) for name in ("action", "condition")] == [1, 1]
+        wait_until(lambda: "condition, which is believed as a person's finding" in daemon.log, 5, "the warning")
+    assert [advice["best"] for advice in (opening, urgent, settled)] == ["run_on", "replace", "run_on"]
+    assert "why" not in opening and asked == urgent
+    assert urgent["why"]["summary"] == "The advice on action is replace, because condition was found to be broken."
+
+
 async def test_bad_payloads_are_counted_and_logged_sparingly_and_stop_nothing(broker, daemon):
     bad = [b"\xff\xfe", b"[1]", b'{"vibration": "x"}', b'{"vibration": 1' + b"0" * 400 + b"}", b"{" * 5000] * 20
     async with listening(broker.port) as client:

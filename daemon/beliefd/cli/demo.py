@@ -7,7 +7,7 @@ import typer
 
 
 def demo(seconds: Annotated[float | None, typer.Option(min=0, help="End after this long.")] = None) -> None:
-    """Watch a simulated fleet of pumps develop faults. Needs no broker and no set-up."""
+    """Watch simulated pumps and engines develop faults. Needs no broker and no set-up."""
     print("Preparing the filter. The first start compiles it, for up to half a minute.", file=sys.stderr)
     import asyncio
 

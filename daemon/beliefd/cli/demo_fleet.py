@@ -1,21 +1,19 @@
-"""The demo: an embedded broker, simulated pumps, the real daemon, and a table fed by its reports."""
+"""The demo: an embedded broker, simulated fleets, the real daemon, and tables fed by its reports."""
 
 import asyncio
 import itertools
 import json
 import time
-from typing import Any
 
-from rich.console import Console, Group
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from beliefd.cli.demo_scenes import SCRIPTS, Scene
 from beliefd.cli.signals import stop_on_signals
-from beliefd.cli.tables import fleet_table
+from beliefd.cli.tables import plain
 from beliefd.files.document import Document
-from beliefd.inference.sampling import Sampler
 from beliefd.model.load import SHIPPED
-from beliefd.network.lower import lower
 from beliefd.readings.times import SECOND
 from beliefd.service.addresses import free_port
 from beliefd.service.config import read_config
@@ -23,45 +21,29 @@ from beliefd.service.daemon import Daemon
 from beliefd.service.feed import Feed, visiting
 from beliefd.service.link import Message
 
-_TOPIC = "plant/{asset}/telemetry"
-_CONFIG = """
-broker: embedded:{broker}
-http: 127.0.0.1:{http}
-monitors:
-  pump:
-    model: {model}
-    inputs:
-      - {{topic: "{topic}", time: time}}
-"""
-_PUMPS = [f"p{number}" for number in range(1, 7)]
-_FRAMES_PER_SECOND = 4  # each is one slice of the model, so the pumps' time runs fast
-# A stamp later than its arrival would be taken at arrival, so the pumps' clock starts well behind ours.
-# That makes no pump stale, which goes by when its messages arrive.
+_FRAMES_PER_SECOND = 4  # each is one slice of every model, so the assets' time runs fast
+# A stamp later than its arrival would be taken at arrival, so the assets' clocks start well behind ours.
+# That makes no asset stale, which goes by when its messages arrive.
 _HEAD_START = 365 * 86_400  # seconds
-_STATES = ("health", "probe")
-# Real pumps take weeks to wear, so the demo breaks them by the clock: (second, pump, variable, state).
-_FAULTS = [
-    (3, "p2", "health", "worn"),
-    (8, "p4", "probe", "broken"),
-    (18, "p5", "health", "worn"),
-    (28, "p4", "probe", "working"),
-    (36, "p1", "probe", "broken"),
-    (50, "p6", "health", "worn"),
-]
+_MOST_REASONS = 2
+
+
+def _topic(model: str) -> str:
+    return f"{model}/{{asset}}/telemetry"
 
 
 class Demo:
     def __init__(self) -> None:
-        model = json.dumps(str(SHIPPED / "pump.yaml"))
-        text = _CONFIG.format(broker=free_port(), http=free_port(), topic=_TOPIC, model=model)
-        self._config = read_config(Document(text, "demo"))
-        self._model = self._config.monitors[0].model
-        assert isinstance(self._model.step, int)
-        self._step = self._model.step
+        monitors = {
+            name: {"model": str(SHIPPED / f"{name}.yaml"), "inputs": [{"topic": _topic(name), "time": "time"}]}
+            for name in (script.model for script in SCRIPTS)
+        }
+        config = {"broker": f"embedded:{free_port()}", "http": f"127.0.0.1:{free_port()}", "monitors": monitors}
+        self._config = read_config(Document(json.dumps(config), "demo"))
         self._daemon = Daemon(self._config)
-        self._sampler = Sampler(lower(self._model), len(_PUMPS), seed=1)
-        self._sampler.draw(1)
-        self._reports: dict[str, Any] = {}
+        pairs = zip(SCRIPTS, self._config.monitors, strict=True)
+        self._scenes = {monitor.name: Scene(script, monitor.model) for script, monitor in pairs}
+        self._reasons: dict[tuple[str, str], str] = {}  # of the advice that calls for action
         self._console = Console()
 
     async def run(self, seconds: float | None) -> None:
@@ -80,55 +62,48 @@ class Demo:
 
     async def _show(self) -> None:
         await self._daemon.link.ready.wait()
-        async with visiting(self._config.broker, ["beliefd/pump/+/report"], self._receive) as link:
-            feed = Feed(link, self._model, _TOPIC, _PUMPS, self._model.reading_names)
-            start, first = time.monotonic(), int(time.time() - _HEAD_START) * SECOND // self._step
+        async with visiting(self._config.broker, ["beliefd/+/+/report", "beliefd/+/+/advice"], self._receive) as link:
+            feeds = {
+                scene: Feed(link, scene.model, _topic(name), scene.script.assets, scene.model.reading_names)
+                for name, scene in self._scenes.items()
+            }
+            start, origin = time.monotonic(), int(time.time() - _HEAD_START) * SECOND
             with Live(console=self._console, auto_refresh=False) as live:
                 for frame in itertools.count():
-                    second, stamp = frame / _FRAMES_PER_SECOND, (first + frame) * self._step
+                    second = frame / _FRAMES_PER_SECOND
+                    stamps = [(origin // scene.step + frame) * scene.step for scene in feeds]
                     # After days, when the head start is used up, it goes on in real time.
-                    await asyncio.sleep(max(start + second - time.monotonic(), stamp / SECOND - time.time()))
-                    self._break_pumps(second)
-                    await feed.publish(self._sampler.draw(1).tolist(), stamp)
+                    await asyncio.sleep(max(start + second - time.monotonic(), max(stamps) / SECOND - time.time()))
+                    for (scene, feed), stamp in zip(feeds.items(), stamps, strict=True):
+                        await feed.publish(scene.next_slice(second), stamp)
                     await asyncio.sleep(0.5 / _FRAMES_PER_SECOND)  # for the reports
                     live.update(self._view(second), refresh=True)
                     if not self._console.is_terminal and second % 5 == 0:  # where `Live` shows only the end
                         self._console.print(self._view(second), "")
 
     def _receive(self, message: Message) -> None:
-        report = json.loads(message.payload)
-        self._reports[report["asset"]] = report
-
-    def _break_pumps(self, second: float) -> None:
-        for when, pump, name, state in _FAULTS:
-            if when == second:
-                index = self._model.variables[name].states.index(state)
-                self._sampler.state[_PUMPS.index(pump), self._sampler.names.index(name)] = index
+        found = json.loads(message.payload)
+        if "belief" in found:
+            self._scenes[found["monitor"]].reports[found["asset"]] = found
+        elif found["best"] == next(iter(found["expected_utility"])):
+            self._reasons.pop((found["monitor"], found["asset"]), None)
+        else:
+            self._reasons[found["monitor"], found["asset"]] = found.get("why", {}).get("summary", "")
 
     def _view(self, second: float) -> Group:
-        variables, reports = self._model.variables, self._reports
-        rows = {
-            pump: dict(zip(self._sampler.names, row, strict=True))
-            for pump, row in zip(_PUMPS, self._sampler.state, strict=True)
-        }
-        faults = {
-            pump: [f"{name} {variables[name].states[int(row[name])]}" for name in _STATES if row[name]]
-            for pump, row in rows.items()
-        }
-        columns = {
-            "real fault": {pump: ", ".join(found).replace("health ", "") or "none" for pump, found in faults.items()},
-            "reads": {pump: f"{row['thermometer']:3.0f} °C" for pump, row in rows.items()},
-            "believed": {pump: f"{r['belief']['temperature']['mean']:.1f} °C" for pump, r in reports.items()},
-        }
-        table = fleet_table(
-            [reports[pump] for pump in _PUMPS if pump in reports], dict.fromkeys(_STATES, True), columns
-        )
-        latency = max((report.get("latency_ms", 0) for report in reports.values()), default=0)
+        parts: list[RenderableType] = [
+            Text(f"beliefd demo, {second:.0f} s. The daemon sees only the readings. Ctrl-C ends it.\n", "bold")
+        ]
+        for scene in self._scenes.values():
+            speed = _FRAMES_PER_SECOND * scene.step // SECOND
+            parts += [Text(f"{scene.script.title} Time x{speed}."), scene.table()]
+        for (name, asset), reason in list(self._reasons.items())[-_MOST_REASONS:]:
+            parts.append(plain(f"{asset + ':':<8} {reason} {self._scenes[name].urgency(asset)}"))
+        reports = [report for scene in self._scenes.values() for report in scene.reports.values()]
+        latency = max((report.get("latency_ms", 0) for report in reports), default=0)
         assert self._config.http
         return Group(
-            Text(f"beliefd demo, {second:.0f} s. The daemon sees only the readings. Ctrl-C ends it.", "bold"),
-            Text(f"Time is sped up {_FRAMES_PER_SECOND * self._step // SECOND} times."),
-            table,
+            *parts,
             Text(f"latency  {latency:.2f} ms at most, from a message to its report"),
             Text(f"broker   {self._config.broker}, topics beliefd/#"),
             Text("metrics  http://{}:{}/metrics".format(*self._config.http)),

@@ -168,6 +168,10 @@ class Monitor:
         counts = self._timeline.tally
         return {verdict.name.lower(): int(counts[verdict]) for verdict in Verdict if verdict != Verdict.PUT_OFF}
 
+    def statements(self) -> dict[str, int]:
+        """How many times each decision was reported as taken, and each finding stated."""
+        return dict(zip(self.settings.statements, self._timeline.statements.tolist(), strict=True))
+
     @property
     def restamped(self) -> int:
         """How many messages were taken at their arrival because their stamp could not be right."""
@@ -259,5 +263,6 @@ def _empty_timeline(assessment: Assessment, settings: Settings, tick_size: int) 
         verdicts=np.zeros(tick_size, np.int64),
         tally=np.zeros(len(Verdict), np.int64),
         restamped=0,
+        statements=np.zeros(len(stands), np.int64),
         next_due=NO_TIME,
     )

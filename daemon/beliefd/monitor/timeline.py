@@ -73,6 +73,7 @@ class Timeline(Record):
     # Since the start:
     tally: Ints  # by verdict
     restamped: Counter
+    statements: Ints  # by column
     next_due: Counter
 
     @kernel
@@ -201,6 +202,7 @@ class Timeline(Record):
         for column in range(width, values.shape[1]):
             if self.repeats.is_new(asset, source, column, values[row, column]):
                 window.state(slot, column - width, 1 + int(values[row, column]))
+                self.statements[column - width] += 1
                 self.pending.note(asset, column, values[row, column], self._clock(asset, window.slices[slot]))
         for column in range(width):
             value = values[row, column]

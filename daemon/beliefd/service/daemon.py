@@ -66,6 +66,7 @@ class Daemon:
         while True:
             for pipeline in self.pipelines.values():
                 pipeline.tick_if_due()
+                pipeline.tell_of_findings()
             status = f"connected to {self.link.broker}" if self.link.ready.is_set() else self.link.problem
             # A broker that is away must not fail the unit, so one attempt to reach it is enough.
             if self.link.tried.is_set() and status != told:

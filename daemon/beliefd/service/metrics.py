@@ -68,6 +68,13 @@ class _Collector(Collector):
                 messages.add_metric([meters.monitor.name, outcome], count)
         messages.add_metric(["", "unmatched"], self._unmatched())
         yield messages
+        statements = CounterMetricFamily(
+            "beliefd_statements", "Actions reported as done, and findings stated.", labels=["monitor", "name"]
+        )
+        for meters in self._meters:
+            for name, count in meters.monitor.statements().items():
+                statements.add_metric([meters.monitor.name, name], count)
+        yield statements
         counter, gauge = CounterMetricFamily, GaugeMetricFamily
         yield self._each(
             counter,

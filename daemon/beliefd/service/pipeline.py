@@ -24,6 +24,10 @@ _MOST_QUEUED = 1024
 # After this long without a tick (ns), a message is probably alone, and waiting for company only adds delay.
 _IDLE = 100_000
 _MESSAGES_BETWEEN_FOLDS = 4096
+_FIRST_FINDING = (
+    "%s: a message gave the hidden variable %s, which is believed as a person's finding."
+    ' If a device means something else by that key, write "fields: {%s: finding}" on its input.'
+)
 
 
 class Pipeline:
@@ -35,6 +39,8 @@ class Pipeline:
         self._decoders = [decoder(found, readings, statements) for found in config.inputs]
         self._inbox = Inbox(len(readings) + len(statements), _MOST_QUEUED)
         self._throttle = Throttle(log)
+        self._unstated = set(statements) - {*config.model.choices, *config.model.outcomes}
+        self._unstated -= {name for found in config.inputs for name in (*found.fields, found.variable)}
         self._queue: list[tuple[Message, int, str, int]] = []
         self._scheduled = False
         self._rested_at = self._until_fold = 0
@@ -47,6 +53,13 @@ class Pipeline:
             self.tick()
         elif not self._scheduled:
             self._schedule()
+
+    def tell_of_findings(self) -> None:
+        """Once for each variable, because a device may have a key of that name and mean no such thing."""
+        for name, count in self.monitor.statements().items():
+            if count and name in self._unstated:
+                self._unstated.remove(name)
+                log.warning(_FIRST_FINDING, self.monitor.name, name, name)
 
     def tick_if_due(self) -> None:
         if self.monitor.next_due <= time_ns() // 1000:
