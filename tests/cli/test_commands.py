@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -22,7 +23,7 @@ def test_query_takes_a_finding_on_a_hidden_variable_and_tells_of_unread_sensors(
 
 
 def test_query_advises(beliefd):
-    assert "action  close_feed" in beliefd("query", "tank", "-e", "gauge=2.95", "-e", "feed=5")
+    assert re.search("^action +close_feed", beliefd("query", "tank", "-e", "gauge=2.95", "-e", "feed=5"), re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -97,3 +98,12 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         ["leaking", "working", "isolate"],
     ]
     assert "tank_pressure" in rows["right:"]
+
+
+def test_query_says_what_to_check_first_and_why(beliefd):
+    text = beliefd("query", "compressor", "-e", "vibration=3.6")
+    assert re.search(r"check first +health  \(value if free: health [\d.]+, thermometer [\d.]+, probe", text)
+    assert "then repair plugs" in beliefd("query", "car", "-e", "starts=no")
+    assert "because vibration reads 9 mm/s" in beliefd(
+        "query", "compressor", "-e", "vibration=9", "-e", "thermometer=60"
+    )

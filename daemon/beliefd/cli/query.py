@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -10,10 +11,12 @@ import typer
 
 from beliefd.cli.arguments import ModelArgument, open_model, option
 from beliefd.cli.tables import number_text
-from beliefd.files.problems import not_one_of
+from beliefd.files.problems import BadFileError, not_one_of
 
 if TYPE_CHECKING:
     from beliefd.model.definition import Model
+
+_MOST_FREE_CHECKS = 24
 
 
 def query(
@@ -37,6 +40,9 @@ def query(
     with option("--evidence"):
         values = _parse_evidence(found, evidence or [])
     report = report_on(found, values)
+    if found.choices and not found.checks:
+        (decision,) = report["decisions"].values()
+        decision |= _worth_knowing(found, values)
     if "conflict" in report:
         print(f"warning: no state explains {', '.join(report['conflict'])}, so it was left out.", file=sys.stderr)
     print(json.dumps(report) if as_json else as_text(found, report))
@@ -93,6 +99,19 @@ def report_on(model: "Model", values: dict[str, float]) -> Any:
     return report
 
 
+def _worth_knowing(model: "Model", values: dict[str, float]) -> dict[str, Any]:
+    """For a model without checks: the value of each sensor and finding not yet in, as if it were free."""
+    from beliefd.model.definition import Check
+
+    names = [name for name in (*model.sensors, *model.statement_names) if name in model.variables]
+    checks = tuple(Check(name, 0.0, None, model.place) for name in names if name not in (*values, *model.outcomes))
+    if 0 < len(checks) <= _MOST_FREE_CHECKS:
+        with suppress(BadFileError):  # nobody asked for them, so it is no mistake if they are past a limit
+            (decision,) = report_on(replace(model, checks=checks, forecasts=()), values)["decisions"].values()
+            return {"value_of_information": decision["value_of_information"]}
+    return {}
+
+
 def as_text(model: "Model", report: Any) -> str:
     rows = {}
     for name, belief in report["belief"].items():
@@ -124,13 +143,14 @@ def _advice(model: "Model", name: str, decision: Any) -> dict[str, str]:
     best = decision["best"] if name in model.choices else number_text(decision["best"])
     rows = {name: f"{best}  (expected utility: {listed('expected_utility')})"}
     rows |= {"and then": listed("then", ".0%"), "cost of delay": listed("cost_of_delay", ".4g")}
-    if values := {
-        check: value for check, value in decision.get("value_of_information", {}).items() if value is not None
-    }:
-        first = max(values, key=values.__getitem__)
-        rows["check first"] = (
-            f"{first if values[first] > 0 else 'nothing'}  (value less cost: {listed('value_of_information', '.4g')})"
+    worth = decision.get("value_of_information", {})
+    if ranked := sorted((name for name in worth if worth[name] is not None), key=worth.__getitem__, reverse=True):
+        figures = ", ".join(f"{name} {number_text(round(worth[name], 9), '.4g')}" for name in ranked)
+        first, kind = (
+            ranked[0] if worth[ranked[0]] > 1e-9 else "nothing",
+            "less its cost" if model.checks else "if free",
         )
+        rows["check first"] = f"{first}  (value {kind}: {figures})"
     if decision["why"]["for"] or decision["why"]["against"]:
         rows["why"] = decision["why"]["summary"]
     return {label: text for label, text in rows.items() if text}

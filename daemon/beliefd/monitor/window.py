@@ -5,9 +5,9 @@ inference: it adds rows to a batch, which the engine carries out when the whole 
 
 A belief may be far larger than its readings, so few are kept. An asset's first slice is a
 *checkpoint*, and so is each that lies `spacing` or more slices after the checkpoint before it.
-Its rows in the pool are:
+Its *homes* in the pool are:
 
-    0                    its forecast
+    0                    its forecast, which is kept at the pool's far end: those pages take no memory until it is stale
     1 .. checkpoints     its latest checkpoints, in rotation
     the rest             the slices between checkpoints, by turns
 
@@ -103,10 +103,14 @@ class Window(Record):
         )
 
     def make_room(self, assets: int) -> None:
+        had = len(self.rings)
         pages.grow(self, assets, "rings")
         pages.grow(self, assets * (self.length + 1), "slices", "homes", "values", "counts", "holds", "statements")
         pages.grow(self, assets * (self.lateness + 2), "stamps")
         pages.grow(self.batch, assets * self.beliefs, "pool")
+        pool = self.batch.pool
+        if (forecasts := pool[had * (self.beliefs - 1) : had * self.beliefs]).any():
+            pool[-had:] = forecasts
 
     @inline
     def slot(self, asset: int, position: int) -> int:
@@ -295,12 +299,18 @@ class Window(Record):
 
     @inline
     def _add_row(self, asset: int, source: int, target: int, gap: int) -> int:
-        batch, first = self.batch, asset * self.beliefs
+        batch = self.batch
         row = batch.count
-        batch.source[row] = NOWHERE if source == NOWHERE else first + self.homes[source]
-        batch.owner[row], batch.target[row], batch.gap[row] = asset, first + self.homes[target], gap
+        batch.source[row] = NOWHERE if source == NOWHERE else self._home(asset, source)
+        batch.owner[row], batch.target[row], batch.gap[row] = asset, self._home(asset, target), gap
         batch.count = row + 1
         return row
+
+    @inline
+    def _home(self, asset: int, slot: int) -> int:
+        """The row of the pool."""
+        home: int = self.homes[slot]
+        return asset * (self.beliefs - 1) + home - 1 if home else len(self.batch.pool) - 1 - asset
 
 
 @kernel

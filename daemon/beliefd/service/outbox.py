@@ -35,9 +35,9 @@ class Outbox:
         self._reporter = Reporter(monitor)
         figures = monitor.assessment.advice
         self._packing = struct.Struct(f"2q{figures.stop - figures.start}d")  # of `Reporter.advice_figures`
-        self._next_owed = 0
+        self._prefix, self._next_owed = f"{OWN_PREFIX}{monitor.name}/", 0
         # By asset number:
-        self._topics: list[str] = []
+        self._levels: list[str] = []  # its name in a topic, which is mostly the very same text
         self._latencies = array("q")  # of its latest report, in µs
         self._advice = bytearray()
         self._owed = bytearray()
@@ -46,8 +46,8 @@ class Outbox:
 
     def publish(self, outcome: Outcome) -> None:
         """Every line in this loop runs once per message."""
-        topics, latencies, link = self._topics, self._latencies, self._link
-        if len(topics) < len(self._monitor.assets):
+        prefix, levels, latencies, link = self._prefix, self._levels, self._latencies, self._link
+        if len(levels) < len(self._monitor.assets):
             self._make_room()
         send, timed, far_behind = link.publish, self._meters.latency.observe, link.is_far_behind
         for index, (report, asset, arrival, troubled, new_advice) in enumerate(self._reporter.reports(outcome)):
@@ -61,7 +61,7 @@ class Outbox:
                 link.merged += self._owed[asset] & _REPORT
                 self._owed[asset] |= _REPORT
             else:
-                send(topics[asset], report)
+                send(f"{prefix}{levels[asset]}/report", report)
             if new_advice:
                 self._advise(asset, outcome, index, far_behind)
             if troubled:
@@ -92,7 +92,7 @@ class Outbox:
         reported, advised = (assets[owed[assets] & kind > 0] for kind in (_REPORT, _ADVICE))
         owed[assets], self._next_owed = 0, assets[-1] + 1
         reports = zip(reported.tolist(), self._latest_reports(reported), strict=True)
-        messages = [(self._topics[asset], report, False) for asset, report in reports]
+        messages = [(f"{self._prefix}{self._levels[asset]}/report", report, False) for asset, report in reports]
         return messages + [self._latest_advice(asset) for asset in advised.tolist()]
 
     def write_off(self) -> None:
@@ -103,8 +103,8 @@ class Outbox:
         return asset if asset is not None and self._monitor.advised[asset] else None
 
     def _make_room(self) -> None:
-        names = self._monitor.assets.names[len(self._topics) :]
-        self._topics += [f"{OWN_PREFIX}{self._monitor.name}/{as_level(name)}/report" for name in names]
+        names = self._monitor.assets.names[len(self._levels) :]
+        self._levels += map(as_level, names)
         self._latencies.extend([0] * len(names))
         self._advice += bytes(len(names) * self._packing.size)
         self._owed += bytes(len(names))
@@ -139,7 +139,7 @@ class Outbox:
     def _latest_advice(self, asset: int) -> Outgoing:
         figures = self._packing.unpack_from(self._advice, asset * self._packing.size)
         advice = self._reporter.advice_from(asset, self._reasons.get(asset, b""), *figures)
-        return self._topics[asset].removesuffix("report") + "advice", advice, True
+        return f"{self._prefix}{self._levels[asset]}/advice", advice, True
 
     def _latest_reports(self, assets: NDArray[np.int64]) -> list[bytes]:
         return [
