@@ -14,9 +14,9 @@ from beliefd.network import mean_time_to, mixture, noisy_max, softmax, table
 from beliefd.network.auxiliaries import Auxiliaries
 from beliefd.network.families import densities
 from beliefd.network.network import Network, Node, Slice
-from beliefd.network.registers import registers
+from beliefd.network.registers import is_sequence, registers
 from beliefd.network.resets import reset_conditions, with_resets
-from beliefd.network.statements import filtered_outcomes, open_to_findings, standing_evidence
+from beliefd.network.statements import carried_on, filtered_outcomes, open_to_findings, standing_evidence
 
 
 def lower(model: Model, own: Sequence[str] = (), statements: Sequence[str] = ()) -> Network:
@@ -28,12 +28,13 @@ def lower(model: Model, own: Sequence[str] = (), statements: Sequence[str] = ())
     filtered = filtered_outcomes(model, list(outcomes), readings, sizes)
     if model.step is None:
         filtered += [standing_evidence(node) for node in filtered if node.children[0] in statements]
+    carried = carried_on(model, filtered) if model.step is not None and is_sequence(model, readings) else filtered
     valid_first, valid_later = (_valid(model, part, known, sizes) for part in (model.first, model.later))
     # An input goes on being held, so it must also suit the slices that follow.
     held = substitute(valid_later, model.at_rest)
     slices = [
-        Slice((*nodes, *filtered), valid if valid == held else valid * held)
-        for nodes, valid in ((first, valid_first), (later, valid_later))
+        Slice(tuple(nodes), valid if valid == held else valid * held)
+        for nodes, valid in ((first + filtered, valid_first), (later + carried, valid_later))
     ]
     children = dict.fromkeys(child for node in slices[1].nodes for child in node.children)
     named = {name.name for part in slices for node in part.nodes for name in node.names}

@@ -28,6 +28,11 @@ def stated(outcome: str) -> Name:
     return Name(f"{outcome}\0stated")
 
 
+def is_kept(outcome: str) -> Name:
+    """Whether the outcome is what it was a slice earlier, because it or something that came of it has been reported."""
+    return Name(f"{outcome}\0is kept")
+
+
 def is_sequence(model: Model, readings: Container[str]) -> bool:
     """Whether any decision but the first can come to be the open one."""
     return any(decision.name in readings for decision in model.decisions[:-1])
@@ -51,16 +56,34 @@ def registers(model: Model, readings: Collection[str], named: Container[str]) ->
         is_due = 1.0 if model.decisions[position].discount else is_retaken[-1]
         found[taken(name)] = where(is_due, found[Name(name)], _before(taken(name)))
         found[OPEN] = where(is_done[position], float((position + 1) % len(reports)), found[OPEN])
+    stands, is_repeated = dict[str, Value](), dict[str, Value]()
     for name, position in model.outcomes.items():
         report = Reading(name) if name in readings else math.nan
         is_over = _any([*is_retaken[: position + 1], *is_done[1:][-1:]])
-        found[is_stated(name)] = where(is_number(report), 1.0, where(is_over, 0.0, _before(is_stated(name))))
+        stands[name] = where(is_over, 0.0, _before(is_stated(name))) if name in readings else 0.0
+        is_repeated[name] = stands[name] * is_number(report)
+        found[is_stated(name)] = where(is_number(report), 1.0, stands[name])
         found[stated(name)] = where(is_number(report), report, _before(stated(name)))
+    for name, line in _descendants(model).items():
+        # A repeated report is of a new trial.
+        is_implied = _any([stands[other] for other in line]) * (1.0 - _any([is_repeated[other] for other in line]))
+        is_past = apply("less", model.outcomes[name], found[OPEN])
+        found[is_kept(name)] = where(stands[name], 1.0 - is_repeated[name], is_implied) * is_past
     wanted = []
     if is_sequence(model, readings):
         reported = [name for name in model.outcomes if name in readings]
         wanted = [OPEN, *map(taken, [*model.choices][:-1]), *map(is_stated, reported), *map(stated, reported)]
     return {name.name: value for name, value in found.items() if name.name in named or name in wanted}
+
+
+def _descendants(model: Model) -> dict[str, list[str]]:
+    """Of each outcome, with itself."""
+    lines = {name: [name] for name in model.outcomes}
+    for found in model.later:
+        for line in lines.values():
+            if any(name.name in line for name in found.names):
+                line += found.children
+    return lines
 
 
 def _before(register: Name) -> Name:

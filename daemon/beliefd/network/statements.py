@@ -8,7 +8,7 @@ import numpy as np
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name, Value, Values, apply, where
 from beliefd.network.network import Node, Reading
-from beliefd.network.registers import is_stated, stated, taken
+from beliefd.network.registers import is_kept, is_stated, stated, taken
 
 # The chance given to what the model forbids, when a person or an insistent sensor says that it happened.
 FORBIDDEN = 1e-9
@@ -48,6 +48,19 @@ def filtered_outcomes(
             kept |= ancestries[node]
     done: dict[Name, Value] = {Name(name): taken(name) for name in model.choices}
     return [node.given(sizes).substituted(done) for node in outcomes if node in kept]
+
+
+def carried_on(model: Model, filtered: Sequence[Node]) -> list[Node]:
+    """For a later slice. A discrete outcome that others depend on is not drawn again once a report has borne on it."""
+    causes = {name.name for node in filtered for name in node.names} & model.outcomes.keys()
+    return [_carried(node) if node.kind == "table" and node.children[0] in causes else node for node in filtered]
+
+
+def _carried(node: Node) -> Node:
+    name = node.children[0]
+    parents = (*node.parents, Name(name, prev=True))
+    either = np.frompyfunc(lambda same, drawn: where(is_kept(name), same, drawn), 2, 1)
+    return replace(node, parents=parents, leaves=either(np.eye(node.leaves.shape[-1]), node.over(parents)))
 
 
 def chance_of_statement(node: Node) -> Values:
