@@ -13,7 +13,7 @@ import numpy as np
 
 from beliefd.inference.forecast.chain import MOST_STATES_THAT_VARY, Chain, as_numbers
 from beliefd.inference.questions import Ahead, Expected, Variance, averages_in, expected, inner_averages, variables_of
-from beliefd.model.terms import Name, Term, Value, Values, apply, substitute, walk
+from beliefd.model.terms import Name, Operation, Term, Value, Values, apply, substitute, walk
 from beliefd.network.network import Network, Reading
 
 # A sum over more slices than this is taken from a few in each doubling of the time, as if it were a polynomial there.
@@ -36,10 +36,12 @@ class Silence:
         return substitute(value, network.model.at_rest | moved)
 
     def during(self, value: Value, slices: int, discount: float = 1.0) -> Value:
-        """The sum over this slice and the next `slices` - 1, of a value that is linear in its averages."""
+        """The sum over this slice and the next `slices` - 1, of a sum of averages, or of a ratio of such sums."""
         total = slices if discount == 1 else math.expm1(slices * math.log(discount)) / (discount - 1)
         if self._network.model.step is None or slices == 1:
             return value * float(total)
+        if _is_ratio(value):
+            return sum((self.after(value, at) * (weight * discount**at) for at, weight in _looks(slices - 1)), value)
         means = {term: (term + self._summed(term, slices - 1, discount)) * (1 / total) for term in averages_in([value])}
         return substitute(value, means) * float(total)
 
@@ -86,6 +88,11 @@ class Silence:
             is_so = math.prod((apply("equal", Name(name), option) for name, option in done), start=1.0)
             total = total + (self._transitions(chain, done) @ worth).astype(object) * is_so
         return sum(chain.belief * total, start=0.0)
+
+
+def _is_ratio(value: Value) -> bool:
+    quotients = (term for term in walk([value]) if isinstance(term, Operation) and term.operation == "divide")
+    return bool(averages_in(term.arguments[1] for term in quotients))
 
 
 def _squares(matrix: Values, count: int) -> Iterator[Values]:
