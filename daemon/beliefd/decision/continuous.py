@@ -21,7 +21,10 @@ def averaged_over(node: Node, leaf: Values, value: Value) -> Value:
     """A value without the node's children. It may be left with shocks, which are averaged with the belief."""
     children = [Name(child) for child in node.children]
     if node.kind == "normal":
-        drawn = normal.draw(leaf, [Shock(f"{child}\0shock") for child in node.children])
+        shocks = [Shock(f"{child}\0shock") for child in node.children]
+        # Factorising tests the variance, and a test on a hidden number would cost the average its smooth rule.
+        alone = leaf[0, 0] + apply("sqrt", apply("max", leaf[0, 1], 0.0)) * shocks[0]
+        drawn = normal.draw(leaf, shocks) if len(shocks) > 1 else [alone]
         return substitute(value, dict(zip(children, drawn, strict=True)))
     with suppress(NotPolynomialError):
         polynomial = expand(value, {children[0]: {just(children[0]): 1.0}})

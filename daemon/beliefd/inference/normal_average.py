@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
@@ -42,7 +42,38 @@ def normal_average(value: Value, variables: Sequence[Name]) -> Value:
         polynomial = expand(value, {name: {ONE: _mean(name), just(name): 1.0} for name in variables})
         return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
     except NotPolynomialError:
-        return _by_quadrature(value, variables)
+        is_noise = all(isinstance(name, Shock) for name in variables)
+        return _piece_by_piece(value, variables) if is_noise else _by_quadrature(value, variables)
+
+
+def _piece_by_piece(value: Value, shocks: Sequence[Name]) -> Value:
+    """With what is certain taken outside, so that as much as can be is averaged when the model is loaded."""
+    terms = walk([value])
+    noisy = _built_on(shocks, terms)
+    varying = _built_on((term for term in terms if not isinstance(term, Operation) and term not in noisy), terms)
+    pieces, averages = {value}, dict[Term, Value]()
+    for term in (term for term in reversed(terms) if term in pieces and term in noisy):
+        if term in varying and isinstance(term, Operation) and _is_linear(term, noisy):
+            pieces.update(term.arguments)
+        else:
+            averages[term] = _by_quadrature(term, shocks)
+    return substitute(value, averages)
+
+
+def _built_on(leaves: Iterable[Term], terms: Sequence[Term]) -> set[Value]:
+    """The leaves, and those of the terms that depend on any. Each term must come after its arguments."""
+    found = set[Value](leaves)
+    for term in terms:
+        if isinstance(term, Operation) and not found.isdisjoint(term.arguments):
+            found.add(term)
+    return found
+
+
+def _is_linear(term: Operation, noisy: set[Value]) -> bool:
+    """In those of its arguments that are noisy."""
+    if term.operation == "multiply":
+        return not noisy.issuperset(term.arguments)
+    return term.operation in ("add", "subtract") or (term.operation == "where" and term.arguments[0] not in noisy)
 
 
 def _by_quadrature(value: Value, variables: Sequence[Name]) -> Value:
@@ -53,7 +84,8 @@ def _by_quadrature(value: Value, variables: Sequence[Name]) -> Value:
     lower, variances = factorise(np.array([[_covariance(a, b) for b in variables] for a in variables], dtype=object))
     root = lower * [apply("sqrt", variance) for variance in variances]
     means = np.array([_mean(name) for name in variables], dtype=object)
-    is_smooth = not any(isinstance(term, Operation) and term.operation in _JUMPS for term in walk([value]))
+    uncertain = _built_on(variables, walk([value]))
+    is_smooth = not any(isinstance(term, Operation) and term.operation in _JUMPS for term in uncertain)
     rule = _hermite if is_smooth and len(variables) in _HERMITE_NODES else _scattered
     total: Value = 0.0
     mass: Value = 0.0
