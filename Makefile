@@ -18,6 +18,7 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-peers
 	$(BIN)/python -m benchmarks.engines
+	$(BIN)/python -m benchmarks.diagrams
 	$(BIN)/python -m benchmarks.replays
 	$(BIN)/python -m benchmarks.daemon
 
