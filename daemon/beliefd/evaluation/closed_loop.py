@@ -22,7 +22,7 @@ from beliefd.model.definition import Model
 from beliefd.model.terms import Name, Value, select
 from beliefd.network.lower import lower
 
-_MOST_GROUPS, _LEVELS, _FINALISTS = 96, 24, 12
+_MOST_GROUPS, _LEVELS, _FINALISTS, _SETTINGS = 96, 24, 12, 11
 _SLICES_TO_TUNE, _FEWEST_TO_TUNE = 40_000_000, 4  # over all rules and assets; and assets for each rule
 _KEPT_ROWS = 1 << 16
 
@@ -42,7 +42,8 @@ class ClosedLoop:
         self._idle = setting.default if setting else 0.0
         # What a rule can do while its alert is off, and while it is on:
         self._moves = [(0.0, float(option)) for option in range(1, len(self._decision.options))]
-        self._moves += [setting.range] if setting and setting.range else []
+        if setting and setting.range:
+            self._moves += [setting.range, *((self._idle, float(x)) for x in np.linspace(*setting.range, _SETTINGS))]
         rewards = if_seen(self._network, Problem(model, is_seen=True).rewards)
         self._reward = rewards[0] if setting else select(Name(self._decision.name), rewards)
 

@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from beliefd.compiled.record import Floats2, Ints
 
 _ROUNDS = 8
-_MOST_POINTS = 20_000
+_MOST_POINTS, _AT_ONCE = 20_000, 1000
 
 
 def nearest(points: Floats2, centres: Floats2) -> Ints:
-    pieces = np.array_split(points, 1 + len(points) // _MOST_POINTS)
+    pieces = np.array_split(points, 1 + len(points) // _AT_ONCE)
     return np.concatenate([(piece @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1) for piece in pieces])
 
 
@@ -24,11 +24,11 @@ def farthest(candidates: Floats2, present: Floats2, count: int) -> list[int]:
     return chosen
 
 
-def centres_of(points: Floats2, count: int) -> NDArray[np.float64]:
-    """By k-means. Half start where the points are dense, and half where they are far apart."""
+def centres_of(points: Floats2, count: int, usual: Floats2 | None = None) -> NDArray[np.float64]:
+    """By k-means. Half start where the points (or the `usual` ones) are dense, and half where they are far apart."""
     random = np.random.default_rng(0)
     points = points[random.permutation(len(points))[:_MOST_POINTS]]
-    centres = np.unique(points[: count // 2], axis=0)
+    centres = np.unique((points if usual is None else random.permutation(usual))[: count // 2], axis=0)
     centres = np.concatenate([centres, points[farthest(points, centres, count - len(centres))]])
     for _ in range(_ROUNDS):
         _, cells, sizes = np.unique(nearest(points, centres), return_inverse=True, return_counts=True)

@@ -48,7 +48,7 @@ def _method(problem: Problem) -> tuple[Method, str]:
     try:
         joint_state(problem)
     except UnsuitedError as error:
-        if problem.is_seen or set(problem.state) <= set(problem.model.sensors):
+        if problem.is_seen or problem.is_sensed:
             return "q_learning", f"{error}, and the state is seen"
         return "pegasus", f"{error}, and the state is hidden"
     return "pbvi", "every hidden variable is discrete"
@@ -60,6 +60,8 @@ def _solved(problem: Problem, method: Method) -> Solution:
     if method == "lqg":
         regulator = lqg.solve(problem)
         return Solution(regulator.names, {"future": regulator.future.tolist(), "gain": regulator.gain})
+    if problem.is_sensed:  # the filter would only repeat the readings
+        problem = Problem(problem.model, is_seen=True)
     policy = pegasus.search(problem) if method == "pegasus" else q_learning.learn(problem)
     return Solution(problem.state, {key: numbers.tolist() for key, numbers in asdict(policy).items()})
 

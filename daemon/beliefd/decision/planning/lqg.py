@@ -17,7 +17,7 @@ from beliefd.decision.planning.trials import Trials
 from beliefd.decision.setting import as_polynomial, reward_of
 from beliefd.inference.job import UnsuitedError
 from beliefd.inference.kalman.linear import nonlinearity
-from beliefd.inference.questions import if_seen, variance
+from beliefd.inference.questions import expected, if_seen, variance
 from beliefd.inference.shocks import in_shocks
 from beliefd.model.polynomial import NotPolynomialError
 from beliefd.model.terms import Name, Value, evaluate, names_in, substitute_each
@@ -46,7 +46,8 @@ def solve(problem: Problem) -> Regulator:
     future = problem.discount * motion.T @ value @ motion
     gain, bend = _gain(reward + future)
     # What the noise costs, and what it costs to know the state only by its mean.
-    setting = sum((weight * Name(name) for name, weight in zip(names, gain, strict=False) if name in causes), start=0.0)
+    known = {name: Name(name) if name in causes else problem.model.usual.get(Name(name), 0.0) for name in names}
+    setting = sum((weight * known[name] for name, weight in zip(names, gain[:-1], strict=True)), start=float(gain[-1]))
     each_slice = np.trace(noise.T @ value @ noise) + bend * _usual_doubt(problem, setting)
     future[-2, -2] += each_slice * problem.discount / (1 - problem.discount)
     return Regulator(names, future, gain.tolist())
@@ -121,8 +122,7 @@ def _usual_doubt(problem: Problem, setting: Value) -> float:
     """The variance that is left in the best setting once the filter has settled."""
     if problem.is_seen:
         return 0.0
-    trials = Trials(problem, [variance(problem.network, setting)], np.zeros(1))
+    trials = Trials(problem, [variance(problem.network, setting), expected(problem.network, setting)], np.zeros(1))
     for _ in range(_SLICES_TO_SETTLE):
-        trials.look()
-        trials.act(problem.model.variables[problem.decision.name].default)
+        trials.act(trials.look()[0, 1])  # left alone, an unstable system would outgrow the digits of a float
     return float(trials.look()[0, 0])

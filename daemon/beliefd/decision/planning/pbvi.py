@@ -8,12 +8,13 @@ the work does not grow as the discount nears 1. Every vector is a value that can
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefd.compiled.record import Floats2, Ints, Ints2
+from beliefd.compiled.record import Floats, Floats2, Ints, Ints2
 from beliefd.decision.planning.centres import farthest
 from beliefd.decision.planning.pomdp import Pomdp
 
 _MOST_POINTS, _ROUNDS = 480, 5
-_MOST_BACKUPS = 25  # in a round
+_FEWEST_BACKUPS, _MOST_BACKUPS, _WORK = 4, 25, 1e10  # in a round; as many as so many multiplications allow
+_MOST_WEIGHTS, _FEWEST_VECTORS = 16_000, 8  # in the plan, each of which a tick multiplies by; and for each option
 _WALKS, _STEPS, _CURIOSITY = 128, 24, 0.25  # to find new points
 _MOST_UNKNOWNS, _SWEEPS = 2000, 60  # beyond the first, values are found by sweeps and not by elimination
 _TOLERANCE = 1e-6  # as a share of the rewards' range
@@ -32,36 +33,49 @@ def solve(pomdp: Pomdp) -> list[Floats2]:
         vectors = _improved(pomdp, points, vectors, tolerance)
         reached = _reached(pomdp, points, vectors, random)
         points = np.vstack([points, reached[farthest(np.sqrt(reached), np.sqrt(points), _MOST_POINTS // _ROUNDS)]])
-    futures = _futures(pomdp, points, _improved(pomdp, points, vectors, tolerance))[0]
-    return [_pruned(found, points, tolerance) for found in futures]
+    futures = _futures(pomdp, points, _improved(pomdp, points, vectors, tolerance))
+    worth = ((futures + pomdp.rewards[:, None]) * points).sum(axis=2)
+    most = max(_FEWEST_VECTORS, _MOST_WEIGHTS // (options * size))
+    # An option's figure matters most where it is the best.
+    cares = np.where(worth >= worth.max(axis=0) - tolerance, 1.0, 0.2)
+    return [_pruned(found, points, care, tolerance, most) for found, care in zip(futures, cares, strict=True)]
 
 
-def _futures(pomdp: Pomdp, points: Floats2, vectors: Floats2) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """By option and point: the best vector for what follows, and which of `vectors` it follows after each reading."""
-    options, kinds = pomdp.chances.shape[:2]
-    futures, successors = np.zeros((options, *points.shape)), np.zeros((options, len(points), kinds), np.int64)
-    for option, kind in np.argwhere(pomdp.chances.any(axis=(2, 3))):
-        projected = vectors @ pomdp.chances[option, kind].T
+def _futures(pomdp: Pomdp, points: Floats2, vectors: Floats2) -> NDArray[np.float64]:
+    """By option and point: the best vector for what follows."""
+    return np.array([_future(pomdp, option, points, vectors)[0] for option in range(len(pomdp.rewards))])
+
+
+def _future(pomdp: Pomdp, option: int, points: Floats2, vectors: Floats2) -> tuple[Floats2, Ints2]:
+    """By point: the best vector for what follows an option, and which of `vectors` it follows after each reading."""
+    chances = pomdp.chances[option]
+    future, successors = np.zeros(points.shape), np.zeros((len(points), len(chances)), np.int64)
+    for kind in np.flatnonzero(chances.any(axis=(1, 2))):
+        ends = chances[kind].any(axis=0)
+        moves, ahead = chances[kind][:, ends], vectors[:, ends]
         # Where a reading is impossible at the point itself, the beliefs around it choose.
-        successors[option, :, kind] = chosen = ((points + 1e-9) @ projected.T).argmax(axis=1)
-        futures[option] += pomdp.discount * projected[chosen]
-    return futures, successors
+        successors[:, kind] = chosen = ((points + 1e-9) @ moves @ ahead.T).argmax(axis=1)
+        future += ahead[chosen] @ moves.T
+    return pomdp.discount * future, successors
 
 
 def _backup(pomdp: Pomdp, points: Floats2, vectors: Floats2) -> tuple[Floats2, Ints]:
     """By point: a new vector, and its option."""
-    candidates = _futures(pomdp, points, vectors)[0] + pomdp.rewards[:, None]
+    candidates = _futures(pomdp, points, vectors) + pomdp.rewards[:, None]
     options = (candidates * points).sum(axis=2).argmax(axis=0)
     return candidates[options, np.arange(len(points))], options
 
 
 def _improved(pomdp: Pomdp, points: Floats2, vectors: Floats2, tolerance: float) -> Floats2:
-    for _ in range(_MOST_BACKUPS):
+    work = np.count_nonzero(pomdp.chances.any(axis=2)) * len(points) ** 2
+    for _ in range(int(np.clip(_WORK / work, _FEWEST_BACKUPS, _MOST_BACKUPS))):
         before = (points @ vectors.T).max(axis=1)
         backed, options = _backup(pomdp, points, vectors)
         backed, witnesses = np.unique(backed, axis=0, return_index=True)
         options = options[witnesses]
-        successors = _futures(pomdp, points[witnesses], backed)[1][options, np.arange(len(options))]
+        successors = np.zeros((len(options), pomdp.chances.shape[1]), np.int64)
+        for option in np.unique(options):
+            successors[options == option] = _future(pomdp, option, points[witnesses[options == option]], backed)[1]
         vectors = np.vstack([_valued(pomdp, options, successors, backed), backed, vectors])
         values = points @ vectors.T
         vectors = vectors[np.unique(values.argmax(axis=1))]
@@ -104,11 +118,11 @@ def _reached(pomdp: Pomdp, points: Floats2, vectors: Floats2, random: np.random.
     return np.vstack(found)
 
 
-def _pruned(vectors: Floats2, points: Floats2, tolerance: float) -> Floats2:
-    """As few as are within the tolerance at every point, given the best for each."""
-    best, kept = (vectors * points).sum(axis=1), [0]
-    reached = points @ vectors[0]
-    while (best - reached).max() > tolerance + 1e-12 * np.abs(best).max():
-        kept.append(int((best - reached).argmax()))
-        reached = np.maximum(reached, points @ vectors[kept[-1]])
+def _pruned(vectors: Floats2, points: Floats2, care: Floats, tolerance: float, most: int) -> Floats2:
+    """Given the best for each point: as few as are within the tolerance at all of them, or the `most` that gain most."""
+    values = vectors @ points.T * care
+    best, reached, kept = values.max(axis=0), values[0], [0]
+    while len(kept) < most and (best - reached).max() > tolerance + 1e-12 * np.abs(best).max():
+        kept.append(int(np.maximum(values - reached, 0.0).sum(axis=1).argmax()))
+        reached = np.maximum(reached, values[kept[-1]])
     return vectors[kept]

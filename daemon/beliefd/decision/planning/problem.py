@@ -53,6 +53,11 @@ class Problem:
         causes = self.network.ancestors(self.weighed).intersection(self.job.carried)
         return [name for name in self.network.sizes if name in causes or name in self.weighed]
 
+    @property
+    def is_sensed(self) -> bool:
+        """Whether sensors read the whole state."""
+        return set(self.state) <= set(self.model.sensors)
+
     @cached_property
     def inputs(self) -> list[str]:
         """Those that bear on the plan."""

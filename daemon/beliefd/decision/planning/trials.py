@@ -64,6 +64,13 @@ class Trials:
         for memory in self.memories:
             memory[:] = memory[assets]
 
+    def saved(self) -> list[Floats2]:
+        return [memory.copy() for memory in self.memories]
+
+    def restore(self, saved: list[Floats2], assets: NDArray[np.bool_] | slice = slice(None)) -> None:
+        for memory, earlier in zip(self.memories, saved, strict=True):
+            memory[assets] = earlier[assets]
+
     def _filter(self, drawn: Floats2, has_acted: bool) -> None:
         for column, variable, is_outcome in self._columns:
             self._values[:, column] = drawn[:, variable] if has_acted or not is_outcome else np.nan
