@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,29 +19,35 @@ log = logging.getLogger(__name__)
 
 def plan_file(model: Model) -> Path:
     """systemd names a service's own cache folder."""
-    user = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "beliefd"
+    user = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")) / "beliefd"
     key = hashlib.sha256(_digest_of_source() + f"{model.digest} {model.inference.method}".encode())
-    return Path(os.environ.get("CACHE_DIRECTORY") or user) / "plans" / f"{key.hexdigest()[:32]}.json"
+    return Path(os.environ.get("CACHE_DIRECTORY") or user) / "plans" / f"{key.hexdigest()[:32]}.plan"
 
 
-def cached_plan(model: Model) -> Plan | None:
+def cached_plan(model: Model, afresh: bool = False) -> Plan | None:
     """None for a model that needs none. One that cannot be read or kept is merely solved again."""
     if not needs_plan(model):
         return None
     path = plan_file(model)
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Plan)
-    except (OSError, msgspec.MsgspecError):
-        log.info("%s: planning ahead, which is done once and may take a minute", model.name)
+    with suppress(OSError, msgspec.MsgspecError):
+        checksum, _, text = path.read_bytes().partition(b"\n")
+        if not afresh and checksum == _checksum(text):
+            return msgspec.json.decode(text, type=Plan)
+    log.info("%s: planning ahead, which is done once and may take a minute", model.name)
     plan = make_plan(model)
+    text = msgspec.json.encode(plan)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(msgspec.json.encode(plan))
+            draft.write(_checksum(text) + b"\n" + text)
         Path(draft.name).replace(path)
     except OSError as error:
         log.warning("%s: its plan cannot be kept in %s: %s", model.name, path.parent, error.strerror)
     return plan
+
+
+def _checksum(text: bytes) -> bytes:
+    return hashlib.sha256(text).hexdigest().encode()
 
 
 @cache

@@ -1,5 +1,6 @@
 """`beliefd plan`."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,11 +24,9 @@ def plan(
     found = open_model(model)
     if not needs_plan(found):
         raise found.place.error('there is nothing to plan: no decision has a "discount".')
-    if afresh:
-        plan_file(found).unlink(missing_ok=True)
-    if not plan_file(found).exists():
+    if afresh or not os.path.exists(plan_file(found)):
         print(f"Planning for {found.name}, which may take a minute.", file=sys.stderr)
-    solved = cached_plan(found)
+    solved = cached_plan(found, afresh)
     assert solved
     print(f"{found.name}: {describe_plan(solved)}")
     if solved.method == "lqg" and not solved.modes:
@@ -35,7 +34,7 @@ def plan(
         terms = [f"{gain:+.6g} * {name}" for name, gain in zip(names, gains, strict=True) if abs(gain) > 1e-12]
         print(f"{found.decisions[0].name} = {round(offset, 12) + 0.0:.6g} {' '.join(terms)}, within its range")
     print(f"\nBefore any reading:\n{as_text(found, report_on(found, {}))}")
-    if plan_file(found).exists():
+    if os.path.exists(plan_file(found)):
         print(f"\nKept in {plan_file(found)}")
 
 
