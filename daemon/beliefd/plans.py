@@ -18,10 +18,8 @@ log = logging.getLogger(__name__)
 
 
 def plan_file(model: Model) -> Path:
-    """systemd names a service's own cache folder."""
-    user = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")) / "beliefd"
     key = hashlib.sha256(_digest_of_source() + f"{model.digest} {model.inference.method}".encode())
-    return Path(os.environ.get("CACHE_DIRECTORY") or user) / "plans" / f"{key.hexdigest()[:32]}.plan"
+    return _folder() / "plans" / f"{key.hexdigest()[:32]}.plan"
 
 
 def cached_plan(model: Model, afresh: bool = False) -> Plan | None:
@@ -44,6 +42,16 @@ def cached_plan(model: Model, afresh: bool = False) -> Plan | None:
     except OSError as error:
         log.warning("%s: its plan cannot be kept in %s: %s", model.name, path.parent, error.strerror)
     return plan
+
+
+def _folder() -> Path:
+    """systemd names a service's own. A user without a home has none, and gets a path at which nothing can be kept."""
+    if named := os.environ.get("CACHE_DIRECTORY"):
+        return Path(named)
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "beliefd"
+    except RuntimeError:
+        return Path(os.devnull)
 
 
 def _checksum(text: bytes) -> bytes:

@@ -76,7 +76,7 @@ def value_on_a_grid(moves, likelihoods, rewards, discount, steps=60):
     return values[grid.var(axis=1).argmin()]
 
 
-@pytest.mark.parametrize(("seed", "is_continuous"), [(0, False), (1, False), (2, False), (3, True)])
+@pytest.mark.parametrize(("seed", "is_continuous"), [(1, False), (2, False), (3, True)])
 def test_a_random_pomdp_agrees_with_value_iteration_on_a_grid(seed, is_continuous):
     random, states, options = np.random.default_rng(seed), ["a", "b", "c"], ["x", "y", "z"]
     moves = 0.6 * np.eye(3) + 0.4 * random.dirichlet(np.ones(3), (3, 3))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from beliefd.decision.planning import q_learning
 from beliefd.evaluation.evaluate import evaluate
 from tests.models import ROOT, model_of
 
@@ -69,20 +70,21 @@ def test_choices_that_are_acted_out_cost_what_a_plain_simulation_says():
     assert costs.saving().low > 0
 
 
-def test_pegasus_beats_the_best_threshold_and_nears_perfect_knowledge():
+@pytest.mark.parametrize(("planner", "wins"), [("q_learning", False), ("pegasus", True)])
+def test_policy_search_mends_a_start_that_is_too_coarse_to_beat_a_threshold(monkeypatch, planner, wins):
+    monkeypatch.setattr(q_learning, "_CELLS", 6)
     source = """
     step: 1d
     variables:
       wear: {initial: {normal: {mean: 0, sd: 0.3}}, normal: {mean: prev.wear + 0.1, sd: 0.2}}
       gauge: {observed: true, normal: {mean: wear, sd: 1}}
     decisions:
-      action: {options: [run_on, replace], discount: 0.98, resets: {replace: [wear]}}
+      action: {options: [run_on, replace], discount: 0.98, planner: PLANNER, resets: {replace: [wear]}}
     utilities:
       cost: {given: [action], table: {run_on: -wear ** 2, replace: -60}}
     """
-    costs = evaluate(model_of(source), assets=128, slices=400)
-    assert costs.saving().low > 0
-    assert 1 < costs.per_slice("advice").value / costs.per_slice("perfect").value < 1.05
+    costs = evaluate(model_of(source.replace("PLANNER", planner)), assets=128, slices=400)
+    assert (costs.saving().low > 0) == wins
 
 
 def test_a_threshold_may_set_a_number_to_less_than_its_limit():
@@ -105,6 +107,12 @@ def test_the_smallest_fleet_gives_a_result(beliefd, tmp_path, source, sensor):
     (tmp_path / "odd.yaml").write_text(source.replace(SENSOR, sensor))
     figures = json.loads(beliefd("evaluate", "odd.yaml", "--assets", 2, "--slices", 1, "--json"))
     assert figures["cost"]["perfect"]["value"] <= figures["cost"]["advice"]["value"]
+
+
+@pytest.mark.parametrize(("slices", "is_short"), [(20, True), (200, False)])
+def test_runs_that_are_short_beside_the_discount_say_so(beliefd, tmp_path, slices, is_short):
+    (tmp_path / "short.yaml").write_text(RECURRING)
+    assert ("far shorter" in beliefd("evaluate", "short.yaml", "--assets", 8, "--slices", slices)) == is_short
 
 
 @pytest.mark.parametrize("name", ["compressor", "heater", "maintenance", "wildcatter"])

@@ -92,4 +92,8 @@ def _as_text(model: "Model", figures: dict[str, Any]) -> str:
         lines.append(f"That closes {gap['value']:.0%} of the gap to perfect knowledge ({interval(gap, '.0%')}).")
     else:
         lines.append("Perfect knowledge is not clearly better than that threshold, so there is no gap to close.")
+    if (discount := model.decisions[0].discount) and discount**slices > 0.5:
+        lines.append(
+            "These runs are far shorter than the discount looks ahead, so they miss what an action saves later."
+        )
     return "\n".join(lines)

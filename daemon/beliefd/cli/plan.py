@@ -24,7 +24,7 @@ def plan(
     found = open_model(model)
     if not needs_plan(found):
         raise found.place.error('there is nothing to plan: no decision has a "discount".')
-    if afresh or not os.path.exists(plan_file(found)):
+    if afresh or not os.access(plan_file(found), os.R_OK):
         print(f"Planning for {found.name}, which may take a minute.", file=sys.stderr)
     solved = cached_plan(found, afresh)
     assert solved
@@ -34,7 +34,7 @@ def plan(
         terms = [f"{gain:+.6g} * {name}" for name, gain in zip(names, gains, strict=True) if abs(gain) > 1e-12]
         print(f"{found.decisions[0].name} = {round(offset, 12) + 0.0:.6g} {' '.join(terms)}, within its range")
     print(f"\nBefore any reading:\n{as_text(found, report_on(found, {}))}")
-    if os.path.exists(plan_file(found)):
+    if os.access(plan_file(found), os.R_OK):
         print(f"\nKept in {plan_file(found)}")
 
 

@@ -14,7 +14,8 @@ from beliefd.decision.planning.pomdp import Pomdp
 
 _MOST_POINTS, _ROUNDS = 480, 5
 _FEWEST_BACKUPS, _MOST_BACKUPS, _WORK = 4, 25, 1e10  # in a round; as many as so many multiplications allow
-_MOST_WEIGHTS, _FEWEST_VECTORS = 16_000, 8  # in the plan, each of which a tick multiplies by; and for each option
+_MOST_WEIGHTS = 16_000  # in the plan; a tick multiplies by each
+_FEWEST_VECTORS, _MOST_VECTORS = 8, 64  # for each option
 _WALKS, _STEPS, _CURIOSITY = 128, 24, 0.25  # to find new points
 _MOST_UNKNOWNS, _SWEEPS = 2000, 60  # beyond the first, values are found by sweeps and not by elimination
 _TOLERANCE = 1e-6  # as a share of the rewards' range
@@ -35,7 +36,7 @@ def solve(pomdp: Pomdp) -> list[Floats2]:
         points = np.vstack([points, reached[farthest(np.sqrt(reached), np.sqrt(points), _MOST_POINTS // _ROUNDS)]])
     futures = _futures(pomdp, points, _improved(pomdp, points, vectors, tolerance))
     worth = ((futures + pomdp.rewards[:, None]) * points).sum(axis=2)
-    most = max(_FEWEST_VECTORS, _MOST_WEIGHTS // (options * size))
+    most = int(np.clip(_MOST_WEIGHTS // (options * size), _FEWEST_VECTORS, _MOST_VECTORS))
     # An option's figure matters most where it is the best.
     cares = np.where(worth >= worth.max(axis=0) - tolerance, 1.0, 0.2)
     return [_pruned(found, points, care, tolerance, most) for found, care in zip(futures, cares, strict=True)]
@@ -119,7 +120,7 @@ def _reached(pomdp: Pomdp, points: Floats2, vectors: Floats2, random: np.random.
 
 
 def _pruned(vectors: Floats2, points: Floats2, care: Floats, tolerance: float, most: int) -> Floats2:
-    """Given the best for each point: as few as are within the tolerance at all of them, or the `most` that gain most."""
+    """Given the best for each point: as few as are within the tolerance at all of them, but no more than `most`."""
     values = vectors @ points.T * care
     best, reached, kept = values.max(axis=0), values[0], [0]
     while len(kept) < most and (best - reached).max() > tolerance + 1e-12 * np.abs(best).max():

@@ -74,7 +74,8 @@ def figures_of(network: Network, state: list[str]) -> list[Value]:
 
 def _squashed(figures: Floats2) -> Floats2:
     """So that the cells are small among the usual beliefs, and no wild figure outweighs the others."""
-    return figures / (1 + np.abs(figures))
+    squashed: Floats2 = figures / (1 + np.abs(figures))
+    return squashed
 
 
 def horizon_of(problem: Problem) -> int:
@@ -111,7 +112,7 @@ def learn(problem: Problem) -> Policy:
 
 
 def _experience(problem: Problem, policy: Policy | None, seed: int) -> tuple[Floats2, NDArray[np.float64], Floats2]:
-    """The answers in some slices; by option, those in the slice after; and the first for runs that keep to the policy."""
+    """The answers in some slices; by option, those in the slice after; and those of runs that keep to the policy."""
     options, slices = len(problem.rewards), max(horizon_of(problem), _FEWEST_SLICES)
     runs, random = max(_FEWEST_RUNS, _SAMPLES // slices), np.random.default_rng(seed)
     trials = trials_of(problem, np.tile(np.arange(runs), options), slices * _ROUNDS, seed)
