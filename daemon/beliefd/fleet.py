@@ -62,7 +62,11 @@ class Filter:
         batch.source[:] = NOWHERE
         self._advance(batch, np.full((assets, len(network.readings)), np.nan))
         self._decisions = {found.decision.name: found for found in self._assessment.decisions}
-        self._plain = False  # whether a step needs nothing but the engine
+        self._is_new, self._has_ranges = True, bool(model.ranges)
+        # Making a view takes as long as weighing a small diagram.
+        self._utilities = {
+            name: self._answers[:, found.utilities] for name, found in self._decisions.items() if name in model.choices
+        }
 
     def step(self, readings: ArrayLike, statements: Mapping[str, ArrayLike] | None = None) -> None:
         """One slice for all assets: (assets, len(model.reading_names)). NaN is missing; a state is its index.
@@ -72,16 +76,13 @@ class Filter:
         values = np.ascontiguousarray(readings, np.float64)
         if values.shape != self._shape:
             raise ValueError(f"readings must have the shape {self._shape}, not {values.shape}: {self._columns()}")
-        if self._plain and not statements:
-            self._advance(self._batch, values)
-            return
-        if self._statements or statements:
+        if statements or self._statements:
             values = self._with(values, statements or {})
         if self._check:
             self._check(values)
-        self._advance(self._batch, self.model.within_ranges(values) if self.model.ranges else values)
-        self._batch.source = self._batch.target
-        self._plain = not self._check and not self.model.ranges
+        self._advance(self._batch, self.model.within_ranges(values) if self._has_ranges else values)
+        if self._is_new:
+            self._batch.source, self._is_new = self._batch.target, False
 
     def marginal(self, name: str) -> NDArray[np.float64]:
         """(assets, states): the probability of each state of a discrete variable."""
@@ -118,9 +119,9 @@ class Filter:
 
     def expected_utility(self, decision: str) -> NDArray[np.float64]:
         """(assets, options); NaN where the decision is not the open one. Of a setting: at its best, and as held."""
+        if decision in self._utilities:
+            return self._utilities[decision].copy()
         columns = self._decision(decision)
-        if columns.decision.options:
-            return self._answers[:, columns.utilities].copy()
         return self._answers[:, columns.utilities][:, list(map(Setting._fields.index, ("utility", "held_utility")))]
 
     def best(self, decision: str) -> NDArray[np.int64] | NDArray[np.float64]:
@@ -135,6 +136,10 @@ class Filter:
         """(assets,): the position of the first decision not yet taken."""
         column = self._assessment.open
         return np.zeros(self.assets, np.int64) if column is None else self._answers[:, column].astype(np.int64)
+
+    def then(self, decision: str) -> NDArray[np.float64]:
+        """(assets, the next decision's options): the chance that each will be the best, if the best is taken now."""
+        return self._answers[:, self._decision(decision).then].copy()
 
     def cost_of_delay(self, decision: str) -> NDArray[np.float64]:
         """(assets, the decision's delays)."""

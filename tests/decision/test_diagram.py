@@ -10,14 +10,10 @@ from tests.models import ROOT, model_of
 NAN = np.nan
 
 
-def chances_of_next(fleet, decision):
-    return fleet._answers[0, fleet._decision(decision).then]
-
-
 def test_the_oil_wildcatter():
     fleet = Filter(model_of((ROOT / "models" / "wildcatter.yaml").read_text()), statements=["test", "result"])
     assert_close(fleet.expected_utility("test")[0], [20, 22.5])
-    assert_close(chances_of_next(fleet, "test"), [0.41, 0.59])
+    assert_close(fleet.then("test")[0], [0.41, 0.59])
     fleet.step([[]], {"test": 1, "result": 3})
     assert_close(fleet.expected_utility("drill")[0], [-10, -10 - 12.5 / 0.41])
 
@@ -41,7 +37,7 @@ def test_every_stage_agrees_with_enumeration(step, seed):
         assert fleet.open_decision()[0] == oracle.stage
         assert_close(fleet.expected_utility(decision)[0], oracle.expected_utility())
         if decision != oracle.decisions[-1]:
-            assert_close(chances_of_next(fleet, decision), oracle.then())
+            assert_close(fleet.then(decision)[0], oracle.then())
 
 
 SAMPLE = """

@@ -1,6 +1,7 @@
 """Plans a sheet: which cells hold what, and the programs that fill them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -72,6 +73,17 @@ class Site:
     after: int
 
 
+def _fusable(terms: list[Term]) -> dict[Value, tuple[Operation, Value]]:
+    """The sums with a product that none of the other terms needs, each with that product and its other addend."""
+    operations = [term for term in terms if isinstance(term, Operation)]
+    uses = Counter(argument for term in operations for argument in term.arguments)
+    lone: dict[Value, Operation] = {
+        term: term for term in operations if term.operation == "multiply" and uses[term] == 1
+    }
+    sums = ((term, *term.arguments) for term in operations if term.operation == "add")
+    return {term: (lone[b], a) if b in lone else (lone[a], b) for term, a, b in sums if a in lone or b in lone}
+
+
 class Program:
     """Collects the instructions that compute terms from the leaves in `given`."""
 
@@ -83,13 +95,19 @@ class Program:
         """A cell that holds the value once the program has run."""
         if not isinstance(value, Term):
             return self._keep([value])
-        for term in walk([value], self._cells):
+        terms = walk([value], self._cells)
+        fused = _fusable(terms)
+        absorbed = {product for product, _ in fused.values()}
+        for term in terms:
             if isinstance(term, Cell):
                 self._cells[term] = term.index
-                continue
-            assert isinstance(term, Operation), f"{term} has no cell"
-            self._cells[term] = self._layout.cells(1)
-            self._emit(term.operation, self._cells[term], *map(self._reference, term.arguments))
+            elif term not in absorbed:
+                assert isinstance(term, Operation), f"{term} has no cell"
+                instruction, arguments = term.operation, term.arguments
+                if term in fused:
+                    instruction, arguments = "multiply_add", (*fused[term][0].arguments, fused[term][1])
+                self._cells[term] = self._layout.cells(1)
+                self._emit(instruction, self._cells[term], *map(self._reference, arguments))
         return self._cells[value]
 
     def block(self, values: Iterable[Value]) -> int:

@@ -15,13 +15,13 @@ from beliefd.compiled.sheet import Sheet, number
 
 # "keep" copies a parameter to its place, and notes whether it is a usable number.
 INSTRUCTIONS = (
-    *("keep", "add", "subtract", "multiply", "divide", "less", "at_most", "equal", "allows", "where"),
+    *("multiply_add", "keep", "add", "subtract", "multiply", "divide", "less", "at_most", "equal", "allows", "where"),
     *("min", "max", "abs", "sqrt", "exp", "log", "floor", "uniform", "log1p", "tanh", "poisson_quantile"),
     *("power", "sin", "cos", "modulo", "tan", "asin", "acos", "atan2", "lgamma", "erfc"),
 )
-_KEEP, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LESS, _AT_MOST, _EQUAL, _ALLOWS, _WHERE = range(10)
-_MIN, _MAX, _ABS, _SQRT, _EXP, _LOG, _FLOOR, _UNIFORM, _LOG1P, _TANH, _POISSON_QUANTILE = range(10, 21)
-_POWER, _SIN, _COS, _MODULO, _TAN, _ASIN, _ACOS, _ATAN2, _LGAMMA, _ERFC = range(21, 31)
+_MULTIPLY_ADD, _KEEP, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LESS, _AT_MOST, _EQUAL, _ALLOWS, _WHERE = range(11)
+_MIN, _MAX, _ABS, _SQRT, _EXP, _LOG, _FLOOR, _UNIFORM, _LOG1P, _TANH, _POISSON_QUANTILE = range(11, 22)
+_POWER, _SIN, _COS, _MODULO, _TAN, _ASIN, _ACOS, _ATAN2, _LGAMMA, _ERFC = range(22, 32)
 
 SPARE_CELL = 0
 _LARGEST = 1e200
@@ -34,7 +34,9 @@ def run(sheet: Sheet, program: Ints2) -> bool:
     for step in range(len(program)):
         code, target = program[step, 0], program[step, 1]
         a, b = number(sheet, program[step, 2]), number(sheet, program[step, 3])
-        if code == _KEEP:
+        if code == _MULTIPLY_ADD:
+            sheet[target] = a * b + number(sheet, program[step, 4])
+        elif code == _KEEP:
             sheet[target] = a
             usable &= abs(a) < _LARGEST
         elif code == _ADD:
