@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from beliefd import Filter, load_model
+from beliefd.evaluation.evaluate import evaluate
 from beliefd.inference.sampling import Sampler
 from beliefd.model.load import SHIPPED, shipped_models
 from beliefd.network.lower import lower
@@ -136,6 +137,10 @@ def test_the_pump_tells_wear_from_a_broken_probe():
     assert trial.fleet.marginal("health").argmax(axis=1).tolist() == [1, 0]
     assert trial.fleet.marginal("probe").argmax(axis=1).tolist() == [0, 1]
     assert trial.fleet.best("action").tolist() == [1, 0]
+
+
+def test_on_propulsion_the_advice_closes_half_of_the_gap_between_a_threshold_and_perfect_knowledge():
+    assert evaluate(load_model("propulsion"), assets=1024).gap_closed().value > 0.5
 
 
 def test_the_furnace_is_followed_when_four_of_its_six_probes_break_at_once():

@@ -57,6 +57,12 @@ def test_a_mistake_is_told_once_with_its_line(right, wrong, told):
     assert told in problem.message and problem.place.line > 1
 
 
+def test_a_vector_is_reset_only_as_a_whole():
+    vector = "variables:\n  v: {components: [a, b], initial: 0, equals: [prev.a, prev.b]}"
+    with pytest.raises(BadFileError, match="v can be drawn again only as a whole"):
+        model_of(GEARBOX.replace("variables:", vector).replace(RESETS, "resets: {repair: [a]}"))
+
+
 def test_a_delay_that_the_filter_cannot_afford_is_refused_with_the_longest_that_it_can():
     source = (ROOT / "models/propulsion.yaml").read_text().replace("[10s, 1m]", "[30d]")
     with pytest.raises(BadFileError, match=r"decisions\.action: a delay can be at most \d"):

@@ -93,6 +93,14 @@ def test_an_option_that_was_done_is_not_advised_while_it_is_pending():
     assert advised(watch, [0.6, 0.9, 0.6, 0.6, 0.6, 0.6], start=20) == ["wait", "stop", *["wait"] * 3, "inspect"]
 
 
+def test_a_late_report_does_not_shorten_what_is_pending_and_a_correction_ends_it():
+    watch = Watch(dial("pending: {inspect: 1m}"))
+    watch.send(100, chance=0.6, action="inspect")
+    watch.send(50, action="inspect")
+    assert advised(watch, [0.6], start=110) == ["wait"]
+    assert watch.send(100, action="wait")["decisions"]["action"]["advice"] == "inspect"
+
+
 def test_pending_goes_by_the_clock_in_a_static_network():
     watch = Watch(dial("pending: {inspect: 30s}").replace("step: 10s", ""))
     watch.send(0, chance=0.6, action="inspect")
@@ -156,6 +164,13 @@ def test_a_finding_is_believed_at_once_even_against_the_model():
     assert not any("conflict" in report for report in reports)
 
 
+def test_a_finding_may_say_that_a_repair_did_not_work():
+    watch = Watch(GEARBOX.replace("[0.9, 0.1]", "ok").replace("[skip, test]}", "[skip, test], delays: 1m}"))
+    report = watch.send(0, health="worn", work="repair")
+    assert report["decisions"]["oil_test"]["cost_of_delay"]["1m"] == pytest.approx(-200 + 500 * (1 - 0.99**5))
+    assert worn(watch.send(10, health="worn")) == 1
+
+
 def test_a_finding_in_a_static_network_holds_until_it_is_replaced():
     watch = Watch(DIAL.replace("step: 10s", ""))
     sent = [{"chance": 0.1}, {"fault": "yes"}, {"chance": 0.2}, {"fault": "no"}, {"chance": 0.9}]
@@ -211,3 +226,14 @@ def test_the_advised_setting_moves_in_steps_and_the_one_reported_holds():
     assert watch.send(30, valve=80)["decisions"]["valve"]["expected_utility"] == {"best": -(100**2), "held": -(120**2)}
     assert watch.send(60, wanted=0)["belief"]["total"]["mean"] == 240
     assert watch.why()["summary"].startswith("The best valve is 0")
+
+
+def test_no_setting_is_advised_while_its_utility_is_undefined():
+    watch = Watch("""
+    variables: {gauge: {observed: true, normal: {mean: 0, sd: 1}}}
+    decisions: {valve: {range: [0, 100]}}
+    utilities: {miss: {equals: -(valve - sqrt(gauge)) ** 2}}
+    """)
+    for time, gauge in enumerate([-1, 4, -1]):
+        watch.send(time, gauge=gauge)
+    assert [advice["best"] for advice in watch.advice] == [None, pytest.approx(2)]

@@ -6,7 +6,7 @@ from beliefd.model.load import SHIPPED
 from beliefd.readings.columns import Source
 from beliefd.readings.times import SECOND
 from tests.models import model_of
-from tests.monitor.watch import Watch
+from tests.monitor.watch import Watch, instant
 
 SENSORS = ["sharp", "twin", "vague", "unrelated"]
 MOTOR = """
@@ -62,6 +62,20 @@ def test_it_still_names_the_readings_when_the_belief_has_long_been_sure(settings
     for number in range(1, 100):
         watch.send(10 * number, sharp=100 + 5 * (number > 30), unrelated=1)
     assert (ranked(watch.why(), "for"), watch.why()["against"]) == (["sharp"], [])
+
+
+def test_a_reading_that_was_left_out_is_no_reason():
+    watch = Watch(MOTOR)
+    watch.send(0, sharp=4)
+    assert watch.send(10, sharp=-1e6, twin=1e6)["conflict"] == ["sharp", "twin"]
+    assert [(entry["variable"], entry["reading"]) for entry in watch.why()["for"]] == [("sharp", 4)]
+
+
+def test_of_an_assets_advice_in_one_tick_only_the_last_is_explained():
+    watch = Watch(MOTOR)
+    for time, asset, sharp in [(0, "a", 9), (0, "b", 0), (0, "c", 9), (10, "a", -15), (20, "a", 0)]:
+        watch.queue(time, asset, sharp=sharp)
+    assert watch.monitor.to_explain(watch.monitor.tick(watch._inbox.take(), instant(20))) == {2, 3}
 
 
 def test_asking_changes_no_belief():

@@ -17,7 +17,8 @@ def plan(
     afresh: Annotated[bool, typer.Option("--afresh", help="Solve again, even if a plan is kept.")] = False,
 ) -> None:
     """Solve a decision that has a discount, and keep the plan for the other commands."""
-    from beliefd.cli.query import as_text, report_on
+    from beliefd.cli.query import report_on
+    from beliefd.cli.report_text import as_text
     from beliefd.decision.planning.choose import needs_plan
     from beliefd.plans import cached_plan, plan_file
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from beliefd.cli.arguments import ModelArgument, open_model, option
-from beliefd.cli.tables import number_text
 from beliefd.files.problems import BadFileError, not_one_of
 
 if TYPE_CHECKING:
@@ -34,6 +33,8 @@ def query(
     as_json: Annotated[bool, typer.Option("--json", help="Print a report.")] = False,
 ) -> None:
     """Give the beliefs and the advice for one slice of readings."""
+    from beliefd.cli.report_text import as_text
+
     found = open_model(model)
     with option("--method"):
         found = _with_method(found, method) if method else found
@@ -110,53 +111,3 @@ def _worth_knowing(model: "Model", values: dict[str, float]) -> dict[str, Any]:
             (decision,) = report_on(replace(model, checks=checks, forecasts=()), values)["decisions"].values()
             return {"value_of_information": decision["value_of_information"]}
     return {}
-
-
-def as_text(model: "Model", report: Any) -> str:
-    rows = {}
-    for name, belief in report["belief"].items():
-        if model.variables[name].states:
-            rows[name] = "  ".join(f"{state} {probability:.4f}" for state, probability in belief.items())
-        else:
-            rows[name] = f"{belief['mean']:.6g} ± {belief['sd']:.4g} {model.variables[name].unit}".strip()
-    for name, forecast in report.get("forecasts", {}).items():
-        times = (
-            f"{float(quantile):.0%} by {_time(model, time)}"
-            for quantile, time in forecast["quantiles"].items()
-            if time is not None
-        )
-        rows[name] = ", ".join([*times, f"{forecast['probability']:.0%} within the horizon"])
-    for name, decision in report.get("decisions", {}).items():
-        rows |= _advice(model, name, decision)
-    if plan := report.get("troubleshooting"):
-        steps = (" ".join(next(iter(step.items()))) for step in plan["steps"])
-        order, cost = ", then ".join(steps) or "nothing is suspect", number_text(plan["expected_cost"], ".4g")
-        rows["to find the fault"] = f"{order}  (expected cost {cost})"
-    width = max(map(len, rows), default=0)
-    return "\n".join(f"{name:<{width}}  {text}" for name, text in rows.items())
-
-
-def _advice(model: "Model", name: str, decision: Any) -> dict[str, str]:
-    def listed(key: str, form: str = ".6g") -> str:
-        return ", ".join(f"{label} {number_text(figure, form)}" for label, figure in decision.get(key, {}).items())
-
-    best = decision["best"] if name in model.choices else number_text(decision["best"])
-    rows = {name: f"{best}  (expected utility: {listed('expected_utility')})"}
-    rows |= {"and then": listed("then", ".0%"), "cost of delay": listed("cost_of_delay", ".4g")}
-    worth = decision.get("value_of_information", {})
-    if ranked := sorted((name for name in worth if worth[name] is not None), key=worth.__getitem__, reverse=True):
-        figures = ", ".join(f"{name} {number_text(round(worth[name], 9), '.4g')}" for name in ranked)
-        first, kind = (
-            ranked[0] if worth[ranked[0]] > 1e-9 else "nothing",
-            "less its cost" if model.checks else "if free",
-        )
-        rows["check first"] = f"{first}  (value {kind}: {figures})"
-    if decision["why"]["for"] or decision["why"]["against"]:
-        rows["why"] = decision["why"]["summary"]
-    return {label: text for label, text in rows.items() if text}
-
-
-def _time(model: "Model", time: float) -> str:
-    from beliefd.readings.times import SECOND, format_duration
-
-    return format_duration(round(time * SECOND)) if isinstance(model.step, int) else f"{time:,.0f} messages"

@@ -1,5 +1,6 @@
 """A decision that sets a number, whose expected utility is a parabola."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from beliefd.decision.weigher import Weigher
 from beliefd.inference.questions import if_seen
 from beliefd.model.expressions import DELAY
 from beliefd.model.polynomial import NotPolynomialError, Polynomial, expand, just
-from beliefd.model.terms import Name, Value, apply, where
+from beliefd.model.terms import Name, Value, apply, is_number, where
 from beliefd.network.network import Network
 
 
@@ -59,5 +60,6 @@ def best_setting(network: Network, future: Callable[[float], Value] = lambda _: 
 
     peak = apply("min", apply("max", apply("divide", rise, -2.0 * bend), -reach), reach)
     offset = where(apply("less", bend, 0.0), peak, where(apply("less", low, high), reach, -reach))
+    offset = where(is_number(bend), offset, math.nan)
     best = apply("min", apply("max", middle + offset, limits[0]), limits[1])
     return Setting(best, best, utility(offset), utility(held - middle), rise + 2.0 * bend * offset, bend)

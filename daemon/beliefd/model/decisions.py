@@ -108,16 +108,12 @@ class DecisionReader:
                 raise ValueError(not_one_of(name, "a variable with a belief", choices))
         return [self.variables[name] for name in written]
 
-    def _components(self, written: list[str]) -> list[str]:
-        sections = self.section.variables
-        return [part for name in written for part in (name in sections and sections[name].components) or [name]]
-
     def _knows(self, decision: str, written: list[str]) -> tuple[str, ...]:
         """Inputs and earlier decisions may be listed, though they are known anyway."""
         order = list(self.section.decisions)
         earlier = order[: order.index(decision)]
         inputs = [name for name, variable in self.variables.items() if variable.role is Role.INPUT]
-        names = [name for name in self._components(written) if name not in (*earlier, *inputs)]
+        names = [name for name in self.section.components_of(written) if name not in (*earlier, *inputs)]
         for name in names:
             if name in order:
                 raise ValueError(f"{name} is not taken before {decision}. Decisions are taken in the order written.")
@@ -135,13 +131,16 @@ class DecisionReader:
 
     def _resets(self, decision: Decision, written: dict[str, list[str]]) -> dict[int, tuple[str, ...]]:
         sections = self.section.variables
-        drawn = self._components([name for name, section in sections.items() if section.initial is not None])
+        drawn = self.section.components_of([name for name, section in sections.items() if section.initial is not None])
         resets = {}
         for option, names in written.items():
-            resets[self._option(decision, option)] = found = tuple(self._components(names))
+            resets[self._option(decision, option)] = found = tuple(self.section.components_of(names))
             for variable in self._uncertain(list(found)):
                 if variable.name not in drawn:
                     raise ValueError(f'{variable.name} has no "initial" to be drawn from again.')
+            for vector, section in sections.items():
+                if 0 < len(set(found).intersection(section.components or ())) < len(section.components or ()):
+                    raise ValueError(f"{vector} can be drawn again only as a whole. Name it, or split it up.")
         return resets
 
     def _pending(self, decision: Decision, written: dict[str, str]) -> dict[int, int]:

@@ -271,9 +271,7 @@ class _ModelReader:
     def _read_publish(self) -> tuple[str, ...]:
         if self._section.publish is not None:
             with self._document.checking(("publish",)):
-                sections = self._section.variables
-                groups = [(sections[n].components if n in sections else None) or [n] for n in self._section.publish]
-                names = [name for group in groups for name in group if name not in self._scope.broken]
+                names = [n for n in self._section.components_of(self._section.publish) if n not in self._scope.broken]
                 return published(names, self._variables, self._outcomes)
         hidden = (name for name, variable in self._variables.items() if variable.role is Role.HIDDEN)
         return tuple(name for name in hidden if name not in self._outcomes)

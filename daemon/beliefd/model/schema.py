@@ -151,3 +151,8 @@ class ModelSection(Section):
     inference: InferenceSection = InferenceSection()
     publish: Names | None = None
     """The variables whose beliefs are reported: all hidden ones, unless given."""
+
+    def components_of(self, names: list[str]) -> list[str]:
+        """With each vector's components in its place."""
+        sections = self.variables
+        return [part for name in names for part in (name in sections and sections[name].components) or [name]]

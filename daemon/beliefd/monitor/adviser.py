@@ -4,6 +4,7 @@ The best option is whatever the belief says now. The *advice* follows it, but on
 margin, and never to an option that is pending.
 """
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -105,8 +106,9 @@ class Adviser(Record):
         figures, first = self.updates.figures, self.columns[0, _FIRST]
         step = self.settings[asset] - figures[index, first + _BEST]
         gain = -step * (figures[index, first + _SLOPE] + step * figures[index, first + _BEND])
-        changes = not self.standing[asset]["is_given"] or (gain > self.margins[0] and abs(step) > self.margins[1])
-        if changes or self.settings[asset] != self.settings[asset]:
+        changes = gain > self.margins[0] and abs(step) > self.margins[1]
+        changes |= math.isnan(self.settings[asset]) and not math.isnan(figures[index, first + _BEST])
+        if changes or not self.standing[asset]["is_given"]:
             self.settings[asset] = figures[index, first + _BEST]
         figures[index, first + _ADVICE] = self.settings[asset]
         return bool(changes)

@@ -6,10 +6,11 @@ from beliefd.compiled.kernel import entry, specialise
 from beliefd.compiled.record import Floats, Floats2, Ints
 from beliefd.decision.assessment import Assessment
 from beliefd.decision.why import Views
-from beliefd.inference.batch import NOWHERE
+from beliefd.inference.batch import NOWHERE, Batch
 from beliefd.monitor.timeline import Timeline
 
 _MOST_WORK = 200_000_000  # multiplications; for a dearer filter, only the newest slice is looked at
+_WORK_IN_PYTHON = 300_000  # as good as so many
 
 
 @entry
@@ -34,26 +35,29 @@ class Counterfactuals:
         known = {*network.model.inputs, *network.model.choices}
         self._is_evidence = np.array([name not in known for name in network.readings], bool)
         self._names = network.readings
-        work = self._engine.cost * timeline.window.length * 2 * len(network.model.reading_names)
-        self._slices = 0 if timeline.static or work > _MOST_WORK else timeline.window.lateness
+        each_slice = self._engine.cost * 2 * (1 + len(network.model.sensors))
+        looks_back = not timeline.static and each_slice * timeline.window.length <= _MOST_WORK
+        self._slices = timeline.window.lateness * looks_back
+        self.cost = _WORK_IN_PYTHON + each_slice * (timeline.window.length if looks_back else 1)
 
     def views(self, asset: int) -> Views:
         self._recall(self._timeline, asset, self._slices)
         window = self._timeline.window
         rows, gaps = window.rows[: window.batch.count], window.batch.gap[: window.batch.count]
-        is_read = ~np.isnan(rows)
-        read = np.flatnonzero(is_read.any(axis=0) & self._is_evidence)
+        read = np.flatnonzero(~np.isnan(rows).all(axis=0) & self._is_evidence)
         # Everything, and all but one, after what came before. Then nothing, and one alone, to a newcomer.
         others = np.arange(len(self._names)) != read[:, None]
         hidden = np.vstack([self._is_evidence & False, ~others, self._is_evidence, self._is_evidence & others])
-        answers = self._answers(asset, np.where(hidden, np.nan, rows[:, None]), gaps)
-        latest = rows[len(rows) - 1 - is_read[::-1, read].argmax(axis=0), read]
-        whole, alone = np.split(answers, 2)
-        names = [self._names[column] for column in read]
-        return Views(dict(zip(names, latest.tolist(), strict=True)), whole[0], whole[1:], alone[0], alone[1:])
+        batch = self._filtered(asset, np.where(hidden, np.nan, rows[:, None]), gaps)
+        left_out = (batch.left_out & (batch.conflicts > 0)[:, None])[:: len(hidden)]
+        is_used = (~np.isnan(rows) & ~left_out)[:, read]
+        latest, kept = rows[len(rows) - 1 - is_used[::-1].argmax(axis=0), read], is_used.any(axis=0)
+        whole, alone = np.split(batch.answers[-len(hidden) :], 2)
+        named = dict(zip((self._names[column] for column in read[kept]), latest[kept].tolist(), strict=True))
+        return Views(named, whole[0], whole[1:][kept], alone[0], alone[1:][kept])
 
-    def _answers(self, asset: int, values: Floats2, gaps: Ints) -> Floats2:
-        """After (slices, views, readings)."""
+    def _filtered(self, asset: int, values: Floats2, gaps: Ints) -> Batch:
+        """With a row for each of (slices, views, readings)."""
         own, (slices, views, _) = self._timeline.window.batch, values.shape
         batch = self._engine.batch(slices * views, views)
         batch.constants = own.constants[[asset] * views]
@@ -66,7 +70,7 @@ class Counterfactuals:
             batch.pool[views // 2 :] = self._newcomer(batch.constants, batch.keys, before)
         batch.count, batch.unanswered, batch.gap[:] = slices * views, (slices - 1) * views, np.repeat(gaps, views)
         self._engine.advance(batch, values.reshape(slices * views, -1))
-        return batch.answers[-views:]
+        return batch
 
     def _newcomer(self, constants: Floats2, keys: Floats, before: Floats) -> Floats:
         """The first belief, with the inputs and the decisions taken as they are in `before`."""

@@ -132,6 +132,16 @@ class Monitor:
         self._reasons = self._reasons or Reasons(self.assessment, self._timeline)
         return self._reasons.of(update)
 
+    def to_explain(self, outcome: Outcome) -> set[int]:
+        """The updates whose new advice gets reasons, as far as a tick has time.
+
+        Reasons come from an asset's newest slices, so advice that the same tick has overtaken goes without.
+        """
+        news = np.flatnonzero(outcome.updates["new_advice"])
+        last = dict(zip(outcome.updates["asset"][news].tolist(), news.tolist(), strict=True))
+        needy = [index for index in last.values() if outcome.updates["needs_reasons"][index]]
+        return set(needy[: self._reasons.most_in_a_tick if self._reasons else 0])
+
     @property
     def is_behind(self) -> bool:
         """Whether messages were put off, so that the next tick should come at once."""

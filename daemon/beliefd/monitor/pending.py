@@ -27,11 +27,15 @@ class Pending(Record):
         return cls(options=np.array(options, np.int64).reshape(-1, 4), ends=np.zeros((0, len(options)), np.int64))
 
     @inline
-    def note(self, asset: int, column: int, option: float, clock: int) -> None:
-        options = self.options
+    def note(self, asset: int, column: int, option: float, clock: int, is_late: bool) -> None:
+        """A late report shortens nothing. Another option in the same slice is a correction."""
+        options, ends = self.options, self.ends
         for index in range(len(options)):
+            end = clock - NO_TIME + options[index, _LENGTH]
             if options[index, _COLUMN] == column and options[index, OPTION] == option:
-                self.ends[asset, index] = clock - NO_TIME + options[index, _LENGTH]
+                ends[asset, index] = max(end, ends[asset, index]) if is_late else end
+            elif options[index, _COLUMN] == column and ends[asset, index] == end:
+                ends[asset, index] = 0
 
     @inline
     def barred(self, asset: int, clock: int) -> int:

@@ -10,11 +10,14 @@ from beliefd.monitor.counterfactuals import Counterfactuals
 from beliefd.monitor.pending import DECISION, OPTION
 from beliefd.monitor.timeline import Timeline
 
+_MOST_WORK_IN_A_TICK = 400_000_000  # multiplications
+
 
 class Reasons:
     def __init__(self, assessment: Assessment, timeline: Timeline) -> None:
         self._assessment, self._timeline = assessment, timeline
         self._counterfactuals = Counterfactuals(assessment, timeline)
+        self.most_in_a_tick = max(1, _MOST_WORK_IN_A_TICK // self._counterfactuals.cost)
 
     def of(self, update: np.void) -> dict[str, Any]:
         """For an asset's newest update."""

@@ -203,7 +203,8 @@ class Timeline(Record):
             if self.repeats.is_new(asset, source, column, values[row, column]):
                 window.state(slot, column - width, 1 + int(values[row, column]))
                 self.statements[column - width] += 1
-                self.pending.note(asset, column, values[row, column], self._clock(asset, window.slices[slot]))
+                clock = self._clock(asset, window.slices[slot])
+                self.pending.note(asset, column, values[row, column], clock, slot != window.newest(asset))
         for column in range(width):
             value = values[row, column]
             if self.static and position and stamps[stamp_row, column] == NO_TIME:

@@ -104,14 +104,15 @@ class _Speller:
             [node for found in part for node in nodes.get(found, ())] for part in (model.first, model.later)
         )
         first, later = [*idle(first, later), *first], [*idle(later, first), *later]
+        initial = {node for node in first if node.children[0] in statements} - set(later)
+        starts = {node: open_to_findings(node) if node in initial else node for node in first}
         afresh = {
-            node.children[0]: (is_reset, node)
+            node.children[0]: (conditions[found.children[0]], starts[node])
             for found in model.first
-            for is_reset in [conditions[child] for child in found.children if child in conditions][:1]
+            if found.children[0] in conditions
             for node in nodes[found]
         }
-        initial = {node for node in first if node.children[0] in statements} - set(later)
-        return [open_to_findings(node) if node in initial else node for node in first], with_resets(later, afresh)
+        return list(starts.values()), with_resets(later, afresh)
 
     def _nodes(self, found: Conditional) -> list[Node]:
         children, given, leaves, place = found.children, found.given, found.leaves, found.place

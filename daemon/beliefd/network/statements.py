@@ -15,7 +15,7 @@ FORBIDDEN = 1e-9
 
 
 def open_to_findings(node: Node) -> Node:
-    """A node of the first slice, in which a stated state is possible even if `initial` left it out."""
+    """A node of `initial`, in which a stated state is possible even if it was left out."""
     leaves = node.leaves.copy()
     for state in range(leaves.shape[-1]):
         floor = apply("equal", Reading(node.children[0]), state) * FORBIDDEN

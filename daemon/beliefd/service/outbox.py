@@ -50,6 +50,7 @@ class Outbox:
         if len(levels) < len(self._monitor.assets):
             self._make_room()
         send, timed, far_behind = link.publish, self._meters.latency.observe, link.is_far_behind
+        explained: set[int] | None = None
         for index, (report, asset, arrival, troubled, new_advice) in enumerate(self._reporter.reports(outcome)):
             if arrival == NO_TIME:
                 report += b"}"
@@ -63,7 +64,8 @@ class Outbox:
             else:
                 send(f"{prefix}{levels[asset]}/report", report)
             if new_advice:
-                self._advise(asset, outcome, index, far_behind)
+                explained = self._monitor.to_explain(outcome) if explained is None else explained
+                self._advise(asset, outcome, index, far_behind, index in explained)
             if troubled:
                 self._meters.conflicts += bool(outcome.conflict[index].any())
 
@@ -109,7 +111,7 @@ class Outbox:
         self._advice += bytes(len(names) * self._packing.size)
         self._owed += bytes(len(names))
 
-    def _advise(self, asset: int, outcome: Outcome, index: int, far_behind: bool) -> None:
+    def _advise(self, asset: int, outcome: Outcome, index: int, far_behind: bool, explains: bool) -> None:
         """Unlike a report, advice that is still owed goes out before its successor, for as long as there is room."""
         link, update = self._link, outcome.updates[index]
         if self._owed[asset] & _ADVICE:
@@ -120,7 +122,9 @@ class Outbox:
         self._packing.pack_into(
             self._advice, asset * self._packing.size, *self._reporter.advice_figures(outcome, index)
         )
-        self._reasons[asset] = self._why(outcome, index)
+        self._reasons[asset] = (
+            self._reporter.why(self._monitor.latest(np.array([asset])).updates[0]) if explains else b""
+        )
         if far_behind:
             self._owed[asset] |= _ADVICE
         else:
@@ -128,13 +132,6 @@ class Outbox:
             link.publish(*self._latest_advice(asset))
         if not (update["advice"] or update["acts_later"]):
             self._reasons.pop(asset, None)
-
-    def _why(self, outcome: Outcome, index: int) -> bytes:
-        """Reasons come from the asset's newest slices, so advice that the same tick has overtaken goes without."""
-        update, later = outcome.updates[index], outcome.updates[index + 1 :]
-        if not update["needs_reasons"] or later["new_advice"][later["asset"] == update["asset"]].any():
-            return b""
-        return self._reporter.why(self._monitor.latest(update["asset"][None]).updates[0])
 
     def _latest_advice(self, asset: int) -> Outgoing:
         figures = self._packing.unpack_from(self._advice, asset * self._packing.size)

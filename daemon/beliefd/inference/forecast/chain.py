@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from beliefd.inference.questions import expected
-from beliefd.model.terms import Name, Term, Values, substitute_all
-from beliefd.network.network import Network
+from beliefd.model.terms import Name, Term, Value, Values, substitute_all
+from beliefd.network.network import Network, Reading
 
 MOST_STATES_THAT_VARY = 10  # when the powers of the table must be found again in every update
 _MOST_STATES = 512
@@ -53,7 +54,8 @@ class Chain:
     def transitions(self, done: Mapping[str, int] = {}) -> Values:
         """(from, to), with the inputs held and nothing done but `done`."""
         network, kept = self._network, self._kept
-        known = network.model.at_rest | {Name(name, prev=True): float(option) for name, option in done.items()}
+        known: dict[Any, Value] = dict.fromkeys(map(Reading, network.readings), math.nan)
+        known |= network.model.at_rest | {Name(name, prev=True): float(option) for name, option in done.items()}
         axes = [*(Name(name, prev=True) for name in kept), *map(Name, dict.fromkeys([*kept, *network.sizes]))]
         joint = np.full([network.states(name.name) for name in axes], 1.0, dtype=object)
         for node in (node.tabulated(network.sizes).as_factor() for node in network.later.nodes):
