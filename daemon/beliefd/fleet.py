@@ -39,6 +39,7 @@ class Filter:
             raise ValueError(f"assets must be at least 1, not {assets}")
         self.model, self.assets = model, assets
         own = _own_constants(model, assets, constants or {})
+        statements = [statements] if isinstance(statements, str) else statements
         for name in set(statements) - set(model.statement_names):
             raise ValueError(not_one_of(name, "a decision or a discrete hidden variable", model.statement_names))
         self._statements = list(dict.fromkeys(statements))

@@ -24,6 +24,12 @@ def weigh(expression, mean=1, sd=2):
         ("y ** 2 if 0 < x <= 2 else 0", lambda x: x * x / 4 + 1 if 0 < x <= 2 else 0),
         ("x if x < 0 or 2 * x > 4 else 7", lambda x: x if x < 0 or x > 2 else 7),
         ("clip(x, 0, 2) * (not x > 5)", lambda x: min(max(x, 0), 2) * (x <= 5)),
+        ("x > 2 and y > 1", lambda x: (x > 2) * stats.norm.sf(1 - x / 2)),
+        (
+            "x ** 2 if 0 < x < 5 and -1 < y < 2 else 0",
+            lambda x: x * x * (0 < x < 5) * np.diff(stats.norm.cdf([-1, 2], x / 2))[0],
+        ),
+        ("max(0, x) * max(0, -y)", lambda x: max(0, x) * (stats.norm.pdf(x / 2) - x / 2 * stats.norm.sf(x / 2))),
         ("x + y > 3", lambda x: stats.norm.sf(3 - 1.5 * x)),
     ],
 )
@@ -51,7 +57,6 @@ def test_a_tie_goes_to_the_earlier_option():
     [
         ("exp(x)", np.exp, 1e-7),
         ("sin(x + y)", lambda x: np.sin(1.5 * x) * np.exp(-0.5), 0.03),
-        ("x > 1 and y > 1", lambda x: (x > 1) * stats.norm.sf(1 - x / 2), 0.03),
         ("x * y > 1", lambda x: stats.norm.sf(1 / abs(x) - abs(x) / 2), 0.03),
     ],
 )
@@ -87,3 +92,24 @@ def test_a_threshold_on_a_reading_that_equals_it(expression, expected):
     fleet = Filter(model_of({"variables": variables, "decisions": decisions, "utilities": utilities}))
     fleet.step([[0, 0]])
     assert fleet.expected_utility("act")[0, 0] == expected
+
+
+@pytest.mark.parametrize(
+    ("sd", "loss", "tolerance"), [*((sd, "wear > 1", 1e-6) for sd in (0.002, 0.05, 0.5)), (0.05, "exp(wear) > e", 0.03)]
+)
+def test_knowing_a_number_is_worth_what_it_says_of_a_threshold_and_noise_is_worth_nothing(sd, loss, tolerance):
+    found = Filter(
+        model_of(f"""
+        variables:
+          wear: {{normal: {{mean: 0.63, sd: 0.26}}}}
+          probe: {{given: test, normal: {{skip: {{mean: 0, sd: 1}}, measure: {{mean: wear, sd: {sd}}}}}}}
+        decisions: {{test: {{options: [skip, measure]}}, work: {{options: [run, change], knows: probe}}}}
+        utilities: {{cost: {{given: work, table: {{run: -5000 * ({loss}), change: -500}}}}}}
+        """)
+    ).expected_utility("test")[0]
+    probes = stats.norm(0.63, np.hypot(0.26, sd)).ppf((np.arange(100_000) + 0.5) / 100_000)
+    gain = 0.26**2 / (0.26**2 + sd**2)
+    chances = stats.norm.sf(1, 0.63 + gain * (probes - 0.63), 0.26 * np.sqrt(1 - gain))
+    blind, informed = -5000 * stats.norm.sf(1, 0.63, 0.26), -np.minimum(5000 * chances, 500).mean()
+    assert found[0] == pytest.approx(blind, rel=tolerance)
+    assert found[1] - blind == pytest.approx(informed - blind, rel=0.03 + 3 * tolerance)

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from beliefd import BadFileError, Filter
+from beliefd.model.doubts import doubts
 from tests.models import ROOT, model_of
 
 GEARBOX = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/decisions.md").read_text(), re.DOTALL)[1]
@@ -67,3 +68,12 @@ def test_a_delay_that_the_filter_cannot_afford_is_refused_with_the_longest_that_
     source = (ROOT / "models/propulsion.yaml").read_text().replace("[10s, 1m]", "[30d]")
     with pytest.raises(BadFileError, match=r"decisions\.action: a delay can be at most \d"):
         Filter(model_of(source))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [(KNOWS, "", "result is in no utility"), ("[work, health]", "[work, health]\n    per: 1h", "depends on work")],
+)
+def test_what_can_never_matter_is_warned_of(right, wrong, told):
+    [doubt] = doubts(model_of(GEARBOX.replace(right, wrong)))
+    assert told in doubt and not list(doubts(model_of(GEARBOX)))

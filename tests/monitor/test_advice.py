@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from beliefd.readings.columns import Source
@@ -98,7 +99,7 @@ def test_a_late_report_does_not_shorten_what_is_pending_and_a_correction_ends_it
     watch.send(100, chance=0.6, action="inspect")
     watch.send(50, action="inspect")
     assert advised(watch, [0.6], start=110) == ["wait"]
-    assert watch.send(100, action="wait")["decisions"]["action"]["advice"] == "inspect"
+    assert watch.send(100, action="stop")["decisions"]["action"]["advice"] == "inspect"
 
 
 def test_pending_goes_by_the_clock_in_a_static_network():
@@ -114,6 +115,26 @@ def test_an_action_acts_on_the_next_slice_only(method, gap):
     assert watch.send(0, gauge=0, action="boost")["belief"]["heat"]["mean"] == 0
     assert watch.send(10 * gap, gauge=0)["belief"]["heat"]["mean"] == pytest.approx(1)
     assert watch.send(10 * gap + 10, gauge=0)["belief"]["heat"]["mean"] == pytest.approx(1)
+
+
+def test_to_report_doing_nothing_undoes_no_action():
+    watch = Watch(HEATED)
+    watch.send(0, action="boost")
+    watch.send(1, action="wait", gauge=0)
+    assert watch.send(10, gauge=0)["belief"]["heat"]["mean"] == 1
+
+
+def test_to_report_a_repair_brings_no_advice_to_repair_again():
+    watch = Watch(GEARBOX)
+    for message in ({"health": "worn"}, {"oil_test": "skip"}, {"work": "repair"}):
+        watch.send(0, **message)
+    assert "takes effect" in watch.why()["summary"]
+    watch.send(10, noise=-2)
+    assert [(advice["decision"], advice["best"]) for advice in watch.advice[1:]] == [
+        ("work", "repair"),
+        ("oil_test", "skip"),
+    ]
+    assert not watch.monitor.latest(np.array([0])).updates["acts_later"]
 
 
 def test_advice_is_not_assumed_to_be_followed():
@@ -226,6 +247,7 @@ def test_the_advised_setting_moves_in_steps_and_the_one_reported_holds():
     assert watch.send(30, valve=80)["decisions"]["valve"]["expected_utility"] == {"best": -(100**2), "held": -(120**2)}
     assert watch.send(60, wanted=0)["belief"]["total"]["mean"] == 240
     assert watch.why()["summary"].startswith("The best valve is 0")
+    assert watch.send(60, valve=100.5)["decisions"]["valve"]["expected_utility"]["held"] == -(100.5**2)
 
 
 def test_no_setting_is_advised_while_its_utility_is_undefined():

@@ -71,6 +71,13 @@ def test_a_reading_that_was_left_out_is_no_reason():
     assert [(entry["variable"], entry["reading"]) for entry in watch.why()["for"]] == [("sharp", 4)]
 
 
+def test_the_sentence_shows_earlier_readings_that_may_be_what_weighs():
+    watch = Watch(MOTOR)
+    for number, sharp in enumerate([6, 6, -0.1]):
+        watch.send(10 * number, sharp=sharp)
+    assert "sharp reads -0.1 mm/s (lately -0.1 to 6), which points to health = worn" in watch.why()["summary"]
+
+
 def test_of_an_assets_advice_in_one_tick_only_the_last_is_explained():
     watch = Watch(MOTOR)
     for time, asset, sharp in [(0, "a", 9), (0, "b", 0), (0, "c", 9), (10, "a", -15), (20, "a", 0)]:

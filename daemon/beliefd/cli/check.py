@@ -20,6 +20,7 @@ def check(
     """Find the mistakes in a model or a config, and explain the filter chosen."""
     from beliefd.files.document import Document
     from beliefd.files.problems import closest
+    from beliefd.model.doubts import doubts
     from beliefd.model.load import find_model, read_model
     from beliefd.monitor.settings import Settings
     from beliefd.plans import cached_plan
@@ -34,6 +35,8 @@ def check(
                 f"model {model.name}", model, Settings(statements=tuple(model.statement_names), plan=cached_plan(model))
             )
         )
+        for doubt in doubts(model):
+            print(f"warning: {doubt}", file=sys.stderr)
         return
     config = read_config(document)
     for monitor in (found.planned() for found in config.monitors):

@@ -61,6 +61,7 @@ def _parse_evidence(model: "Model", evidence: list[str]) -> dict[str, float]:
     from beliefd.readings.values import parse_value
 
     allowed = model.states_of([*model.reading_names, *model.statement_names])
+    ranges = {model.reading_names[column]: limits for column, *limits in model.ranges}
     values: dict[str, float] = {}
     for text in evidence:
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -71,7 +72,7 @@ def _parse_evidence(model: "Model", evidence: list[str]) -> dict[str, float]:
         if name in values:
             raise ValueError(f"{name} is given twice.")
         values[name] = parse_value(value, name, allowed[name])
-        lowest, highest = (name in model.variables and model.variables[name].range) or (-math.inf, math.inf)
+        lowest, highest = ranges.get(name, (-math.inf, math.inf))
         if not lowest <= values[name] <= highest:
             print(f'warning: "{text}" is missing or out of range, so it was left out.', file=sys.stderr)
     return values

@@ -14,7 +14,7 @@ from beliefd.network.noise import Stream
 
 # A decision that knows a number is taken to know which band it lies in. These are the bands' edges:
 _EDGES_IN_ALL_CASES, _FEWEST_IN_EACH_CASE, _SDS_IN_EACH_CASE = 48, 4, 2.5
-_AROUND_THE_MEAN = np.array([-3.2, -2.5, -1.9, -1.4, -1, -0.65, -0.32, 0, 0.32, 0.65, 1, 1.4, 1.9, 2.5, 3.2])  # sds
+_AROUND_THE_MEAN = np.linspace(-3.2, 3.2, 33)  # sds
 
 
 def averaged_over(node: Node, leaf: Values, value: Value) -> Value:

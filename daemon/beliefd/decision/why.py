@@ -25,7 +25,7 @@ _LEAST_SHIFT = 0.05  # of a probability, or in fifths of an sd, for a belief to 
 class Views:
     """An engine's answers, given parts of an asset's recent readings."""
 
-    latest: dict[str, float]  # of each variable that was read
+    readings: dict[str, list[float]]  # of each variable that has any, oldest first
     everything: Floats
     all_but: Floats2  # (those variables, answers)
     nothing: Floats
@@ -68,13 +68,16 @@ def claim_of_setting(columns: DecisionColumns, unit: str, everything: Floats) ->
 
 def explain(assessment: Assessment, claim: Claim, views: Views) -> dict[str, Any]:
     found: list[dict[str, Any]] = []
-    for (name, value), all_but, only in zip(views.latest.items(), views.all_but, views.only, strict=True):
+    for (name, values), all_but, only in zip(views.readings.items(), views.all_but, views.only, strict=True):
         pairs = ((views.everything, all_but), (only, views.nothing))
         states = assessment.network.model.variables[name].states
         found.append(
             {
                 "variable": name,
-                "reading": states[int(value)] if states else value,
+                "reading": states[int(values[-1])] if states else values[-1],
+                "lately": [states[int(value)] for value in sorted(set(values))]
+                if states
+                else [min(values), max(values)],
                 "value_of_revealing": float(max(0.0, *(claim.worth(a) - claim.worth(b) for a, b in pairs))),
                 "weight": float(sum(claim.lead(a) - claim.lead(b) for a, b in pairs) / 2),
             }
@@ -100,11 +103,12 @@ def _sentence(assessment: Assessment, claim: Claim, views: Views, for_it: list[A
 
 
 def _reading(assessment: Assessment, entry: dict[str, Any]) -> str:
-    name, value = entry["variable"], entry["reading"]
-    if name in assessment.network.statements:
-        return f"{name} was found to be {value}"
-    unit = assessment.network.model.variables[name].unit
-    return f"{name} reads {value}" if isinstance(value, str) else f"{name} reads {value:.4g} {unit}".strip()
+    name, value, lately = entry["variable"], entry["reading"], entry["lately"]
+    if isinstance(value, str):
+        text = f"{name} {'was found to be' if name in assessment.network.statements else 'reads'} {value}"
+        return text + f" (lately also {', '.join(state for state in lately if state != value)})" * (len(lately) > 1)
+    text = f"{name} reads {value:.4g} {assessment.network.model.variables[name].unit}".strip()
+    return f"{text} (lately {lately[0]:.4g} to {lately[1]:.4g})" if lately[0] < lately[1] else text
 
 
 def _sign(assessment: Assessment, views: Views) -> str:
@@ -112,7 +116,7 @@ def _sign(assessment: Assessment, views: Views) -> str:
     shifts = [(False, _LEAST_SHIFT, "")]
     for name, span in assessment.beliefs.items():
         variable, now, before = assessment.network.model.variables[name], views.everything[span], views.nothing[span]
-        if name in views.latest:
+        if name in views.readings:
             continue
         if variable.states:
             state = int((now - before).argmax())

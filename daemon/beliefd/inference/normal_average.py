@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
@@ -10,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefd.inference.rectangle import rectangle_moment
 from beliefd.model.factorise import factorise
 from beliefd.model.polynomial import ONE, NotPolynomialError, Positive, expand, just
 from beliefd.model.terms import Name, Operation, Term, Value, apply, evaluate, is_number, substitute, walk, where
@@ -18,6 +20,7 @@ from beliefd.model.terms import Name, Operation, Term, Value, apply, evaluate, i
 _EDGE = 40.0
 _HERMITE_NODES = {1: 20, 2: 10, 3: 5}  # along each axis, by the number of variables
 _SCATTERED_PAIRS, _PAIRS_AT_LOAD = 128, 1 << 13
+_MOST_FACTORS_IN_A_RECTANGLE = 4
 _JUMPS = ("less", "at_most", "equal", "floor", "modulo")
 
 
@@ -36,14 +39,22 @@ class Covariance(Term):
 
 
 def normal_average(value: Value, variables: Sequence[Name]) -> Value:
-    """Exact for a polynomial with thresholds on one linear combination; by quadrature for anything else."""
-    try:
-        # Each variable is written as its mean plus a deviation, so that large means do not cancel.
-        polynomial = expand(value, {name: {ONE: _mean(name), just(name): 1.0} for name in variables})
-        return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
-    except NotPolynomialError:
-        is_noise = all(isinstance(name, Shock) for name in variables)
-        return _piece_by_piece(value, variables) if is_noise else _by_quadrature(value, variables)
+    """Exact for a polynomial with thresholds on up to two linear combinations; by quadrature for anything else."""
+    with suppress(NotPolynomialError):
+        return _exactly(value, variables)
+    if all(isinstance(name, Shock) for name in variables):
+        return _piece_by_piece(value, variables)
+    # A few points of noise would seem to say something of the belief, and a later decision would make use of that.
+    for shock in (name for name in variables if isinstance(name, Shock)):
+        with suppress(NotPolynomialError):
+            value, variables = _exactly(value, [shock]), [name for name in variables if name != shock]
+    return _by_quadrature(value, variables)
+
+
+def _exactly(value: Value, variables: Sequence[Name]) -> Value:
+    # Each variable is written as its mean plus a deviation, so that large means do not cancel.
+    polynomial = expand(value, {name: {ONE: _mean(name), just(name): 1.0} for name in variables})
+    return sum((part * _moment(*monomial) for monomial, part in polynomial.items()), start=0.0)
 
 
 def _piece_by_piece(value: Value, shocks: Sequence[Name]) -> Value:
@@ -123,10 +134,36 @@ def _covariance(a: Name, b: Name) -> Value:
 
 
 def _moment(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Value:
-    """E[∏ deviations × ∏ conditions], for jointly normal deviations of mean zero.
+    """E[∏ deviations × ∏ conditions], for jointly normal deviations of mean zero."""
+    across = [condition for condition in conditions if not _is_parallel(condition, conditions[0])]
+    if not across:
+        return _moment_along(deviations, conditions)
+    if len(deviations) > _MOST_FACTORS_IN_A_RECTANGLE:
+        raise NotPolynomialError
+    sides = [_interval(side) for side in ([found for found in conditions if found not in across], across)]
+    forms: list[dict[Name, Value]] = [side[0] for side in sides]
+    forms += [{name: 1.0} for name in deviations]
+    cov = np.array([[_covariance_of(a, b) for b in forms] for a in forms], dtype=object)
+    cov[0, 0] = cov[1, 1] = 1.0
+    return rectangle_moment(cov, range(2, len(forms)), {index: side[1:] for index, side in enumerate(sides)})
 
-    The conditions bound one standard normal t. Each deviation is g t plus a part independent of t,
-    whose moments follow Isserlis' theorem.
+
+def _is_parallel(condition: Positive, other: Positive) -> bool:
+    weights, reference = _linear(condition)[1], _linear(other)[1]
+    with suppress(NotPolynomialError):
+        _ratio(weights, reference)
+        return True
+    return False
+
+
+def _covariance_of(a: dict[Name, Value], b: dict[Name, Value]) -> Value:
+    return sum((_covariance(x, y) * a[x] * b[y] for x in a for y in b), start=0.0)
+
+
+def _moment_along(deviations: tuple[Name, ...], conditions: Sequence[Positive]) -> Value:
+    """The conditions bound one standard normal t.
+
+    Each deviation is g t plus a part independent of t, whose moments follow Isserlis' theorem.
     """
     direction, low, high = _interval(conditions)
     along = {name: sum((_covariance(name, k) * w for k, w in direction.items()), start=0.0) for name in deviations}
@@ -168,7 +205,7 @@ def _interval(conditions: Sequence[Positive]) -> tuple[dict[Name, Value], Value,
     weights = forms[0][1]
     if len(weights) == 1:
         weights = dict.fromkeys(weights, 1.0)
-    variance = sum(_covariance(a, b) * weights[a] * weights[b] for a in weights for b in weights)
+    variance = _covariance_of(weights, weights)
     sd = apply("sqrt", apply("max", variance, 1e-290))
     for offset, other in forms:
         scale = _ratio(other, weights)

@@ -31,8 +31,9 @@ def state_check(network: Network) -> Callable[[Floats2], None] | None:
         if (bad := first_bad(values, discrete)) >= 0:
             row, column = divmod(bad, len(columns))
             name, states = columns[column]
+            place = f"statements[{name!r}][{row}]" if name in network.statements else f"readings[{row}, {column}]"
             raise ValueError(
-                f"readings[{row}, {column}] is {values[row, column]}, but {name} takes NaN or the index of"
+                f"{place} is {values[row, column]}, but {name} takes NaN or the index of"
                 f" one of its states ({', '.join(states)})"
             )
 

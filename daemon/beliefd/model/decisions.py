@@ -54,8 +54,10 @@ class DecisionReader:
                 self.document.complain(
                     ("decisions", decision.name, key), f'with "{key}", it must be the only decision.'
                 )
-        if sum(len(decision.pending) for decision in found) > MAX_PENDING:
-            self.document.complain(("decisions",), f'"pending" has more options than the limit of {MAX_PENDING}.')
+        if sum(len(decision.pending) + len(decision.resets) for decision in found) > MAX_PENDING:
+            self.document.complain(
+                ("decisions",), f'"pending" and "resets" have more options than the limit of {MAX_PENDING}.'
+            )
         return tuple(found)
 
     def checks(self) -> tuple[Check, ...]:

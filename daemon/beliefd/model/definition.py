@@ -216,8 +216,9 @@ class Model:
 
     @cached_property
     def ranges(self) -> list[tuple[int, float, float]]:
-        """(column, lowest, highest) for the readings that have a range."""
-        ranges = (self.variables[name].range for name in self.reading_names)
+        """(column, lowest, highest) for the readings that have a range. That of a setting bounds only the advice."""
+        settings = {decision.name for decision in self.decisions}
+        ranges = (None if name in settings else self.variables[name].range for name in self.reading_names)
         return [(column, *limits) for column, limits in enumerate(ranges) if limits]
 
     def states(self, name: Name) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from beliefd.decision.best import WORST, best_option, exceeds
 from beliefd.decision.margin import margin_of
 from beliefd.decision.setting import Setting
 from beliefd.inference.batch import Batch
-from beliefd.monitor.pending import DECISION, OPTION, Pending
+from beliefd.monitor.pending import DECISION, OPTION, RESETS, Pending
 from beliefd.monitor.updates import Updates
 
 STANDING = np.dtype(
@@ -84,20 +84,26 @@ class Adviser(Record):
         for option in range(count):
             utility = figures[index, first + option]
             allowed[0, option] = utility if utility > WORST else WORST
-        for bit in range(len(self.pending.options) if update["barred"] else 0):
-            if update["barred"] >> bit & 1 and self.pending.options[bit, DECISION] == stage:
-                allowed[0, self.pending.options[bit, OPTION]] = WORST
-        goes_on, choice = standing["is_given"] and standing["decision"] == stage, best_option(allowed, 0, 0, count)
-        if goes_on and not exceeds(allowed[0, choice], allowed[0, standing["advice"]], margin):
-            choice = standing["advice"]
+        is_outdated, options = False, self.pending.options  # by a reset that is yet to show in the belief
+        for bit in range(len(options) if update["barred"] else 0):
+            if update["barred"] >> bit & 1:
+                is_outdated |= options[bit, RESETS] > 0
+                if options[bit, DECISION] == stage:
+                    allowed[0, options[bit, OPTION]] = WORST
+        goes_on = standing["is_given"] and standing["decision"] == stage
+        kept, choice = standing["advice"] if goes_on else 0, best_option(allowed, 0, 0, count)
+        if is_outdated:
+            choice = kept if allowed[0, kept] > WORST else 0
+        elif goes_on and not exceeds(allowed[0, choice], allowed[0, kept], margin):
+            choice = kept
         update["best"], update["advice"], update["acts_later"] = (
             best_option(figures, index, first, count),
             choice,
             False,
         )
         # To do nothing now, so as to act at the next decision, is other advice than to do nothing.
-        if self.columns[stage, _IDLE] >= 0 and not choice:
-            needed = margin if goes_on and not standing["acts_later"] else 0.0
+        if self.columns[stage, _IDLE] >= 0 and not choice and not is_outdated:
+            needed = margin if goes_on and not standing["acts_later"] else margin / 4
             update["acts_later"] = exceeds(figures[index, first], figures[index, self.columns[stage, _IDLE]], needed)
 
     @inline

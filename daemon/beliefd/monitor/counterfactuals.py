@@ -50,10 +50,10 @@ class Counterfactuals:
         hidden = np.vstack([self._is_evidence & False, ~others, self._is_evidence, self._is_evidence & others])
         batch = self._filtered(asset, np.where(hidden, np.nan, rows[:, None]), gaps)
         left_out = (batch.left_out & (batch.conflicts > 0)[:, None])[:: len(hidden)]
-        is_used = (~np.isnan(rows) & ~left_out)[:, read]
-        latest, kept = rows[len(rows) - 1 - is_used[::-1].argmax(axis=0), read], is_used.any(axis=0)
+        is_used = ~np.isnan(rows) & ~left_out
+        kept = is_used[:, read].any(axis=0)
         whole, alone = np.split(batch.answers[-len(hidden) :], 2)
-        named = dict(zip((self._names[column] for column in read[kept]), latest[kept].tolist(), strict=True))
+        named = {self._names[column]: rows[is_used[:, column], column].tolist() for column in read[kept]}
         return Views(named, whole[0], whole[1:][kept], alone[0], alone[1:][kept])
 
     def _filtered(self, asset: int, values: Floats2, gaps: Ints) -> Batch:

@@ -259,6 +259,7 @@ def _empty_timeline(assessment: Assessment, settings: Settings, tick_size: int) 
         static=model.step is None,
         live=settings.live,
         headroom=headroom,
+        is_action=np.array([name in model.choices for name in network.statements], bool),
         sources=sources,
         window=window,
         pulse=Pulse.empty(len(model.reading_names), step, sources, settings),

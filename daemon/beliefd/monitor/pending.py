@@ -7,11 +7,14 @@ from beliefd.compiled.record import Ints2, Record
 from beliefd.network.network import Network
 from beliefd.readings.times import NO_TIME
 
-DECISION, OPTION, _COLUMN, _LENGTH = range(4)
+DECISION, OPTION, RESETS, _COLUMN, _LENGTH = range(5)
 
 
 class Pending(Record):
-    """Its clock is the slice's number; in a static network, the seconds."""
+    """Its clock is the slice's number; in a static network, the seconds.
+
+    An option that resets has an entry of its own, for the one slice in which the belief does not show that yet.
+    """
 
     options: Ints2
     ends: Ints2  # (assets, options), counted from NO_TIME so that 0 is long past
@@ -19,12 +22,13 @@ class Pending(Record):
     @classmethod
     def of(cls, network: Network) -> "Pending":
         options = [
-            (position, option, network.readings.index(decision.name), length)
+            (position, option, resets, network.readings.index(decision.name), length)
             for position, decision in enumerate(network.model.decisions)
-            for option, length in decision.pending.items()
+            for resets, lengths in enumerate((decision.pending, dict.fromkeys(decision.resets, 1)))
+            for option, length in lengths.items()
             if decision.name in network.readings
         ]
-        return cls(options=np.array(options, np.int64).reshape(-1, 4), ends=np.zeros((0, len(options)), np.int64))
+        return cls(options=np.array(options, np.int64).reshape(-1, 5), ends=np.zeros((0, len(options)), np.int64))
 
     @inline
     def note(self, asset: int, column: int, option: float, clock: int, is_late: bool) -> None:

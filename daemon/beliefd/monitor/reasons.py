@@ -7,7 +7,7 @@ import numpy as np
 from beliefd.decision.assessment import Assessment
 from beliefd.decision.why import claim_of_option, claim_of_setting, explain
 from beliefd.monitor.counterfactuals import Counterfactuals
-from beliefd.monitor.pending import DECISION, OPTION
+from beliefd.monitor.pending import DECISION, OPTION, RESETS
 from beliefd.monitor.timeline import Timeline
 
 _MOST_WORK_IN_A_TICK = 400_000_000  # multiplications
@@ -24,13 +24,15 @@ class Reasons:
         assessment, stage, model = self._assessment, update["decision"], self._assessment.network.model
         columns, option = assessment.decisions[stage], int(update["advice"])
         decision = columns.decision
-        if update["stale"]:
-            summary = f"The advice on {decision.name} rests on a forecast, because no readings come."
-            return {"summary": summary, "for": [], "against": []}
+        barred = [entry for bit, entry in enumerate(self._timeline.pending.options) if update["barred"] >> bit & 1]
+        if update["stale"] or any(entry[RESETS] for entry in barred):
+            cause = "rests on a forecast, because no readings come"
+            cause = cause if update["stale"] else "waits for the next slice, in which what was just done takes effect"
+            return {"summary": f"The advice on {decision.name} {cause}.", "for": [], "against": []}
         views = self._counterfactuals.views(update["asset"])
         if not decision.options:
             claim = claim_of_setting(columns, model.variables[decision.name].unit, views.everything)
-        elif self._is_pending(update):
+        elif any((entry[DECISION], entry[OPTION]) == (stage, update["best"]) for entry in barred):
             best, advice = decision.options[update["best"]], decision.options[option]
             text = f"The advice on {decision.name} is {advice} while {best} is pending; otherwise it would be {best}"
             claim = claim_of_option(columns, "", update["best"], views.everything)._replace(text=text)
@@ -41,9 +43,3 @@ class Reasons:
                 then = following.options[1 + chances.argmax()] if chances.any() else "a later action"
             claim = claim_of_option(columns, then, option, views.everything)
         return explain(assessment, claim, views)
-
-    def _is_pending(self, update: np.void) -> bool:
-        """Whether the best option is."""
-        options = self._timeline.pending.options[:, [DECISION, OPTION]].tolist()
-        best = [update["decision"], update["best"]]
-        return best in options and bool(update["barred"] >> options.index(best) & 1)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from beliefd.compiled.kernel import entry, inline, kernel
-from beliefd.compiled.record import Counter, Floats2, Ints, Record, Structured, array_of
+from beliefd.compiled.record import Counter, Flags, Floats2, Ints, Record, Structured, array_of
 from beliefd.monitor.budget import Budget
 from beliefd.monitor.pending import Pending
 from beliefd.monitor.presets import Presets
@@ -57,6 +57,7 @@ class Timeline(Record):
     static: bool
     live: bool
     headroom: int  # the most rows that one message can add to the batch
+    is_action: Flags  # by statement
     sources: Sources
     window: Window
     pulse: Pulse
@@ -200,7 +201,13 @@ class Timeline(Record):
         stamps, stamp_row = window.stamps, window.stamp_row(asset, window.slices[slot])
         width = window.values.shape[1]
         for column in range(width, values.shape[1]):
-            if self.repeats.is_new(asset, source, column, values[row, column]):
+            # A device may say "do nothing" in every message. That undoes nothing that was done in the slice.
+            is_void = (
+                self.is_action[column - width]
+                and not values[row, column]
+                and window.statements[slot, column - width] > 0
+            )
+            if self.repeats.is_new(asset, source, column, values[row, column]) and not is_void:
                 window.state(slot, column - width, 1 + int(values[row, column]))
                 self.statements[column - width] += 1
                 clock = self._clock(asset, window.slices[slot])

@@ -9,6 +9,7 @@ from beliefd.files.document import Document, Keys
 from beliefd.files.problems import not_one_of
 from beliefd.history.assets import read_assets
 from beliefd.model.definition import Model, Role
+from beliefd.model.doubts import doubts
 from beliefd.model.load import find_model, load_model, published
 from beliefd.model.terms import Name
 from beliefd.monitor.settings import MAX_LATENESS, Settings
@@ -33,6 +34,7 @@ class MonitorConfig:
 
     def warnings(self) -> Iterator[str]:
         """What is allowed, but probably not meant."""
+        yield from doubts(self.model)
         for source, found in zip(self.settings.sources, self.inputs, strict=True):
             names = [found.variable] if found.variable else self.model.reading_names
             noisy = [name for name in names if self._is_noisy(name)]
