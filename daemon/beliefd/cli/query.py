@@ -105,7 +105,10 @@ def _worth_knowing(model: "Model", values: dict[str, float]) -> dict[str, Any]:
     """For a model without checks: the value of each sensor and finding not yet in, as if it were free."""
     from beliefd.model.definition import Check
 
+    # To value a number that depends on another can take many seconds.
+    is_discrete = all(found.states or name in model.reading_names for name, found in model.variables.items())
     names = [name for name in (*model.sensors, *model.statement_names) if name in model.variables]
+    names = [name for name in names if is_discrete or model.variables[name].states]
     checks = tuple(Check(name, 0.0, None, model.place) for name in names if name not in (*values, *model.outcomes))
     if 0 < len(checks) <= _MOST_FREE_CHECKS:
         with suppress(BadFileError):  # nobody asked for them, so it is no mistake if they are past a limit
