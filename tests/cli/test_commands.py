@@ -82,11 +82,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 
     found = run("-c", "from beliefd.model.load import *; print(SHIPPED.resolve(), *shipped_models())").split()
     assert (Path(found[0]), found[1:]) == (site / "beliefd" / "models", shipped_models())
-    rows = {
-        line.split()[0]: line.split()
-        for line in run("-m", "beliefd", "demo", "--seconds", "13").splitlines()
-        if line.strip()
-    }
+    shown = run("-m", "beliefd", "demo", "--seconds", "13")
+    rows = {line.split()[0]: line.split() for line in shown.splitlines() if line.strip()}
     beliefs = {pump: rows[pump][-5::2] for pump in ("p1", "p2", "p4")}  # health, probe and advice
     assert beliefs == {
         "p1": ["ok", "working", "run_on"],
@@ -97,7 +94,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         ["tight", "failed", "continue"],
         ["leaking", "working", "isolate"],
     ]
-    assert "tank_pressure" in rows["right:"]
+    assert re.search(r"right: +The advice on action is isolate, because [^:]+tank_pressure", shown)
 
 
 def test_query_says_what_to_check_first_and_why(beliefd):

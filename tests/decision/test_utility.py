@@ -94,22 +94,34 @@ def test_a_threshold_on_a_reading_that_equals_it(expression, expected):
     assert fleet.expected_utility("act")[0, 0] == expected
 
 
-@pytest.mark.parametrize(
-    ("sd", "loss", "tolerance"), [*((sd, "wear > 1", 1e-6) for sd in (0.002, 0.05, 0.5)), (0.05, "exp(wear) > e", 0.03)]
-)
-def test_knowing_a_number_is_worth_what_it_says_of_a_threshold_and_noise_is_worth_nothing(sd, loss, tolerance):
+def test_noise_says_nothing_of_a_belief_that_is_averaged_by_quadrature():
+    fleet = Filter(
+        model_of("""
+        variables:
+          x: {normal: {mean: 0, sd: 1}}
+          z: {given: act, normal: {low: {mean: -1, sd: 1}, else: {mean: 2, sd: 1}}}
+        decisions: {act: {options: [any, low, high]}}
+        utilities: {gain: {given: act, table: {any: exp(x) > 3, else: (exp(x) > 3) * (z > 0)}}}
+        """)
+    )
+    whole, *parts = fleet.expected_utility("act")[0]
+    assert parts == pytest.approx(whole * stats.norm.cdf([-1, 2]))
+
+
+@pytest.mark.parametrize("sd", [0.002, 0.05, 0.5])
+def test_knowing_a_number_is_worth_what_it_says_of_a_threshold_and_noise_is_worth_nothing(sd):
     found = Filter(
         model_of(f"""
         variables:
           wear: {{normal: {{mean: 0.63, sd: 0.26}}}}
           probe: {{given: test, normal: {{skip: {{mean: 0, sd: 1}}, measure: {{mean: wear, sd: {sd}}}}}}}
         decisions: {{test: {{options: [skip, measure]}}, work: {{options: [run, change], knows: probe}}}}
-        utilities: {{cost: {{given: work, table: {{run: -5000 * ({loss}), change: -500}}}}}}
+        utilities: {{cost: {{given: work, table: {{run: -5000 * (wear > 1), change: -500}}}}}}
         """)
     ).expected_utility("test")[0]
     probes = stats.norm(0.63, np.hypot(0.26, sd)).ppf((np.arange(100_000) + 0.5) / 100_000)
     gain = 0.26**2 / (0.26**2 + sd**2)
     chances = stats.norm.sf(1, 0.63 + gain * (probes - 0.63), 0.26 * np.sqrt(1 - gain))
     blind, informed = -5000 * stats.norm.sf(1, 0.63, 0.26), -np.minimum(5000 * chances, 500).mean()
-    assert found[0] == pytest.approx(blind, rel=tolerance)
-    assert found[1] - blind == pytest.approx(informed - blind, rel=0.03 + 3 * tolerance)
+    assert found[0] == pytest.approx(blind, rel=1e-6)
+    assert found[1] - blind == pytest.approx(informed - blind, rel=0.03)
