@@ -116,7 +116,7 @@ class Filter:
 
     def conflict(self) -> NDArray[np.bool_]:
         """(assets, readings): the last step's readings that no state explained, and that were left out."""
-        return (self._batch.left_out & (self._batch.conflicts > 0)[:, None])[: self.assets]
+        return self._batch.in_conflict()[: self.assets]
 
     def expected_utility(self, decision: str) -> NDArray[np.float64]:
         """(assets, options); NaN where the decision is not the open one. Of a setting: at its best, and as held."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from beliefd.decision.planning.choose import make_plan, needs_plan
+from beliefd.decision.planning.choose import make_plan
 from beliefd.decision.planning.plan import Plan
 from beliefd.model.definition import Model
 
@@ -24,7 +24,7 @@ def plan_file(model: Model) -> Path:
 
 def cached_plan(model: Model, afresh: bool = False) -> Plan | None:
     """None for a model that needs none. One that cannot be read or kept is merely solved again."""
-    if not needs_plan(model):
+    if not model.recurs:
         return None
     path = plan_file(model)
     with suppress(OSError, msgspec.MsgspecError):

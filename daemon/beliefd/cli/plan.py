@@ -19,11 +19,10 @@ def plan(
     """Solve a decision that has a discount, and keep the plan for the other commands."""
     from beliefd.cli.query import report_on
     from beliefd.cli.report_text import as_text
-    from beliefd.decision.planning.choose import needs_plan
     from beliefd.plans import cached_plan, plan_file
 
     found = open_model(model)
-    if not needs_plan(found):
+    if not found.recurs:
         raise found.place.error('there is nothing to plan: no decision has a "discount".')
     if afresh or not os.access(plan_file(found), os.R_OK):
         print(f"Planning for {found.name}, which may take a minute.", file=sys.stderr)

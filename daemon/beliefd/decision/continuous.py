@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from beliefd.inference.normal_average import Shock
-from beliefd.model.polynomial import NotPolynomialError, expand, just
+from beliefd.model.polynomial import NotPolynomialError, as_polynomial
 from beliefd.model.terms import Name, Operation, Value, Values, apply, names_in, substitute, walk, where
 from beliefd.network import normal
 from beliefd.network.network import DRAW, MEAN, VARIANCE, Node
@@ -27,10 +27,9 @@ def averaged_over(node: Node, leaf: Values, value: Value) -> Value:
         drawn = normal.draw(leaf, shocks) if len(shocks) > 1 else [alone]
         return substitute(value, dict(zip(children, drawn, strict=True)))
     with suppress(NotPolynomialError):
-        polynomial = expand(value, {children[0]: {just(children[0]): 1.0}})
+        polynomial = as_polynomial(value, children, 2)
         moments = [1.0, leaf[MEAN], leaf[VARIANCE] + leaf[MEAN] * leaf[MEAN]]
-        if all(len(factors) < len(moments) and not conditions for factors, conditions in polynomial):
-            return sum((part * moments[len(factors)] for (factors, _), part in polynomial.items()), start=0.0)
+        return sum((part * moments[len(factors)] for (factors, _), part in polynomial.items()), start=0.0)
     draws = [term for term in walk([leaf[DRAW]]) if isinstance(term, Operation) and term.arguments[0] == Stream()]
     uniforms = {term: 0.5 * apply("erfc", Shock(f"{children[0]}\0{term.arguments[1]}") * 0.5**0.5) for term in draws}
     return substitute(value, {children[0]: substitute(leaf[DRAW], uniforms)})

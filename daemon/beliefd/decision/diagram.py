@@ -34,8 +34,7 @@ class _Solution:
 
 def rewards(model: Model) -> dict[Conditional, float]:
     """The utilities of deciding, each with its weight."""
-    recurs = any(decision.discount for decision in model.decisions)
-    return dict.fromkeys(model.utilities, 1.0) | (model.running_costs if recurs else {})
+    return dict.fromkeys(model.utilities, 1.0) | (model.running_costs if model.recurs else {})
 
 
 def total(weigher: Weigher, utilities: Mapping[Conditional, float], axes: Sequence[str] = ()) -> Values:

@@ -8,7 +8,7 @@ from beliefd.decision.diagram import rewards, total
 from beliefd.decision.weigher import Weigher
 from beliefd.inference.questions import if_seen
 from beliefd.model.expressions import DELAY
-from beliefd.model.polynomial import NotPolynomialError, Polynomial, expand, just
+from beliefd.model.polynomial import NotPolynomialError, as_polynomial
 from beliefd.model.terms import Name, Value, apply, is_number, where
 from beliefd.network.network import Network
 
@@ -29,14 +29,6 @@ def reward_of(network: Network, setting: Value) -> Value:
     fixed = {Name(network.model.decisions[0].name): setting, DELAY: 0.0}
     found: Value = total(Weigher(network, 0, fixed), rewards(network.model)).item()
     return found
-
-
-def as_polynomial(value: Value, names: list[Name], degree: int) -> Polynomial:
-    """Raises `NotPolynomialError` unless it is one of that degree at most."""
-    polynomial = expand(value, {name: {just(name): 1.0} for name in names})
-    if any(len(factors) > degree or conditions for factors, conditions in polynomial):
-        raise NotPolynomialError
-    return polynomial
 
 
 def best_setting(network: Network, future: Callable[[float], Value] = lambda _: 0.0) -> Setting:

@@ -34,6 +34,10 @@ class Batch(Record):
     conflicts: Ints  # how many of the row's readings were left out
     left_out: Flags2  # which ones; written only where `conflicts` is not 0
 
+    def in_conflict(self) -> Flags2:
+        """(rows, readings): `left_out`, without what earlier calls left there."""
+        return self.left_out & (self.conflicts > 0)[:, None]
+
     def rows(self, start: int, stop: int) -> "Batch":
         """Some of the rows, in the same memory."""
         fields = self.fields()

@@ -168,6 +168,11 @@ class Model:
         """The seconds in a slice; 1 unless the step is a duration."""
         return self.step / SECOND if isinstance(self.step, int) else 1.0
 
+    @property
+    def recurs(self) -> bool:
+        """Whether its decision returns in every slice, and so needs a plan."""
+        return any(decision.discount for decision in self.decisions)
+
     @cached_property
     def choices(self) -> dict[str, tuple[str, ...]]:
         """The options of each decision that has some."""

@@ -4,7 +4,7 @@ A comparison of those variables is one more kind of factor, 0 or 1, so that `max
 `a if x > 3 else b` are polynomials too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from beliefd.model.terms import Name, Operation, Value, apply, walk, where
@@ -42,6 +42,14 @@ def expand(value: Value, variables: Mapping[Name, Polynomial]) -> Polynomial:
         elif isinstance(term, Operation) and any(argument in found for argument in term.arguments):
             found[term] = _operate(term.operation, *(found.get(a, {ONE: a}) for a in term.arguments))
     return found.get(value, {ONE: value})
+
+
+def as_polynomial(value: Value, names: Iterable[Name], degree: int) -> Polynomial:
+    """Raises `NotPolynomialError` unless it is one of that degree at most, without thresholds."""
+    polynomial = expand(value, {name: {just(name): 1.0} for name in names})
+    if any(len(factors) > degree or conditions for factors, conditions in polynomial):
+        raise NotPolynomialError
+    return polynomial
 
 
 def _add(a: Polynomial, b: Polynomial, weight: Value = 1.0) -> Polynomial:

@@ -15,10 +15,10 @@ _WORK_IN_PYTHON = 300_000  # as good as so many
 
 @entry
 def _recall(timeline: Timeline, asset: int, slices: int) -> None:
-    """Make the window's batch hold the asset's newest slices, as far back as a late reading could reach at most."""
+    """Make the batch hold the asset's newest slice and so many before it, which is at most `lateness`."""
     window = timeline.window
     position = window.rings[asset]["count"] - 1
-    start = window.slices[window.newest(asset)] - min(slices, window.lateness)
+    start = window.slices[window.newest(asset)] - slices
     earliest = 1 if timeline.assets[asset]["renumberings"] else 0
     while position > earliest and window.slices[window.slot(asset, position - 1)] >= start:
         position -= 1
@@ -49,7 +49,7 @@ class Counterfactuals:
         others = np.arange(len(self._names)) != read[:, None]
         hidden = np.vstack([self._is_evidence & False, ~others, self._is_evidence, self._is_evidence & others])
         batch = self._filtered(asset, np.where(hidden, np.nan, rows[:, None]), gaps)
-        left_out = (batch.left_out & (batch.conflicts > 0)[:, None])[:: len(hidden)]
+        left_out = batch.in_conflict()[:: len(hidden)]
         is_used = ~np.isnan(rows) & ~left_out
         kept = is_used[:, read].any(axis=0)
         whole, alone = np.split(batch.answers[-len(hidden) :], 2)

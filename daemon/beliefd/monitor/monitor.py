@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from beliefd.compiled.kernel import specialise
 from beliefd.compiled.record import Structured
 from beliefd.decision.assessment import Assessment, plan_assessment
-from beliefd.decision.planning.choose import make_plan, needs_plan
+from beliefd.decision.planning.choose import make_plan
 from beliefd.inference.stretches import Stretches
 from beliefd.model.definition import Model
 from beliefd.model.terms import Name
@@ -64,7 +64,7 @@ class Outcome(NamedTuple):
 def assess(model: Model, settings: Settings) -> Assessment:
     """Plans a monitor's engine, without compiling it."""
     network = lower(model, list(settings.constants), settings.statements)
-    plan = settings.plan or (make_plan(model) if needs_plan(model) else None)
+    plan = settings.plan or (make_plan(model) if model.recurs else None)
     return plan_assessment(network, model.publish if settings.publish is None else settings.publish, plan)
 
 

@@ -17,10 +17,6 @@ TITLES = {"pbvi": "point-based value iteration", "lqg": "LQG control", "q_learni
 _MOST_MODES = 8
 
 
-def needs_plan(model: Model) -> bool:
-    return any(decision.discount for decision in model.decisions)
-
-
 def make_plan(model: Model, is_seen: bool = False) -> Plan:
     """If `is_seen`, for someone who always knows every variable. Raises `BadFileError` if no planner suits."""
     problem = Problem(model, is_seen)

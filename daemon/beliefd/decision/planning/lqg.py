@@ -14,12 +14,12 @@ import numpy as np
 from beliefd.compiled.record import Floats2
 from beliefd.decision.planning.problem import Problem
 from beliefd.decision.planning.trials import Trials
-from beliefd.decision.setting import as_polynomial, reward_of
+from beliefd.decision.setting import reward_of
 from beliefd.inference.job import UnsuitedError
 from beliefd.inference.kalman.linear import nonlinearity
 from beliefd.inference.questions import expected, if_seen, variance
 from beliefd.inference.shocks import in_shocks
-from beliefd.model.polynomial import NotPolynomialError
+from beliefd.model.polynomial import NotPolynomialError, as_polynomial
 from beliefd.model.terms import Name, Value, evaluate, names_in, substitute_each
 from beliefd.network.lower import lower
 

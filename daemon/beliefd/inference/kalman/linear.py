@@ -9,7 +9,7 @@ from beliefd.inference.kalman.gaussian import Motion
 from beliefd.inference.kalman.state import State
 from beliefd.inference.layout import Program, Site, table_of
 from beliefd.model.factorise import factorise
-from beliefd.model.polynomial import ONE, NotPolynomialError, expand, just
+from beliefd.model.polynomial import ONE, NotPolynomialError, as_polynomial
 from beliefd.model.terms import Name, Value, names_in
 from beliefd.network.network import Node, Slice
 from beliefd.network.normal import is_correlated
@@ -19,9 +19,7 @@ Form = dict[Name | int | None, Value]
 
 
 def linear_form(value: Value, among: Collection[str]) -> Form:
-    polynomial = expand(value, {name: {just(name): 1.0} for name in names_in([value]) if name.name in among})
-    if any(len(names) > 1 or conditions for names, conditions in polynomial):
-        raise NotPolynomialError
+    polynomial = as_polynomial(value, (name for name in names_in([value]) if name.name in among), 1)
     return {None if monomial == ONE else monomial[0][0]: weight for monomial, weight in polynomial.items()}
 
 
